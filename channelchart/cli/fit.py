@@ -17,6 +17,7 @@ def fit(
     seed: Seed = 0,
     max_speed: MaxSpeed = None,
     anchors: Annotated[str | None, Parameter(metavar="FRACTION|FILE")] = None,
+    floor_plan: Annotated[Path | None, Parameter(metavar="FILE")] = None,
     hold_out: float = 0.0,
     split: Split = "track",
     assignments: Assignments = None,
@@ -31,6 +32,8 @@ def fit(
             pca, sammon, isomap or eigenmaps.
         anchors: In place of the file's anchors: a share of its true positions to reveal, such as 0.1, or a CSV file
             with the columns index, x, y (or latitude, longitude) and optionally error_m.
+        floor_plan: In place of the file's floor plan: a GeoJSON polygon of where users can be, in the metres of the
+            antenna positions or anchors.
         hold_out: A share of the samples to train without. `evaluate` scores them, given the same options.
     """
     from channelchart.dataset import load_dataset
@@ -39,7 +42,7 @@ def fit(
     from channelchart.support.files import check_output
     from channelchart.support.settings import parse_assignments
 
-    check_output(output, force=force, inputs=[dataset, anchors or dataset])
+    check_output(output, force=force, inputs=[dataset, anchors or dataset, floor_plan or dataset])
     settings, data = parse_assignments(assignments or []), load_dataset(dataset)
     fraction, source = _fraction(anchors), "the file's"
     notes: list[str] = []
@@ -53,7 +56,9 @@ def fit(
     training = data.measurements
     if hold_out:
         training = training.rows(~held_out(data, hold_out, split, seed))
-    model = fitting.fit(training, method, max_speed=max_speed, seed=seed, settings=settings, device=device)
+    model = fitting.fit(
+        training, method, max_speed=max_speed, floor_plan=floor_plan, seed=seed, settings=settings, device=device
+    )
     model.save(output, force=force)
     given = f"{len(training.anchors)} anchors ({source})" if len(training.anchors) else "no anchors"
     print(f"{output}: {model.method} on {len(training)} samples with {given}; positions are in {model.unit}.")

@@ -21,6 +21,9 @@ class Block(Protocol):
     @property
     def provenance(self) -> Mapping[str, Any]: ...
 
+    @property
+    def line_of_sight(self) -> np.ndarray | None: ...
+
 
 def join_anchors(blocks: Iterable[tuple[int, Anchors]]) -> Anchors:
     """The anchors of several blocks, each given with the block's first row."""
@@ -33,7 +36,9 @@ def join_anchors(blocks: Iterable[tuple[int, Anchors]]) -> Anchors:
 
 
 def check_same_layout(first: Block, other: Block) -> None:
-    """Refuses to join blocks that differ in the shape of a sample, or in having true positions."""
+    """Refuses to join blocks that differ in the shape of a sample, or in what they know of the truth."""
+    if (first.line_of_sight is None) != (other.line_of_sight is None):
+        raise InputError("Cannot join samples with a line of sight to samples without. Keep them in separate datasets.")
     shapes = [(part.measurements.csi.shape[1:], np.shape(part.positions)[1:]) for part in (first, other)]  # type: ignore[arg-type]
     if shapes[0] != shapes[1]:
         raise InputError(

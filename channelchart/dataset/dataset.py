@@ -24,16 +24,23 @@ class Dataset:
         measurements: what `fit` and `locate` take.
         positions: true positions in metres, (samples, 2 or 3); a row is NaN where unknown.
         provenance: text and numbers that say where the data came from, stored as root attributes.
+        line_of_sight: bool (samples, arrays), true where nothing stands between user and array; for scoring only.
     """
 
     measurements: Measurements
     positions: np.ndarray | None = None
     provenance: Mapping[str, Any] = field(default_factory=dict)
+    line_of_sight: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if self.positions is not None:
             positions = real_array("truth/positions_m", self.positions, (len(self), 2), (len(self), 3))
             object.__setattr__(self, "positions", positions)
+        if self.line_of_sight is not None:
+            is_seen = real_array(
+                "truth/line_of_sight", 1 * np.asarray(self.line_of_sight), self.measurements.csi.shape[:2]
+            )
+            object.__setattr__(self, "line_of_sight", is_seen > 0)
 
     def __len__(self) -> int:
         return len(self.measurements)
@@ -42,7 +49,8 @@ class Dataset:
         """These samples: a slice, a mask or row numbers."""
         chosen: Any = index if isinstance(index, slice) else np.atleast_1d(index)
         positions = None if self.positions is None else self.positions[chosen]
-        return replace(self, measurements=self.measurements.rows(chosen), positions=positions)
+        is_seen = None if self.line_of_sight is None else self.line_of_sight[chosen]
+        return replace(self, measurements=self.measurements.rows(chosen), positions=positions, line_of_sight=is_seen)
 
     def reveal_anchors(self, fraction: float, seed: int = 0) -> Anchors:
         """A random `fraction` of the true positions: the only way from the truth to a learner."""
@@ -81,5 +89,9 @@ def concatenate(blocks: Iterable[Dataset]) -> Dataset:
         track=np.concatenate([piece.track for piece in pieces]),
         anchors=join_anchors(zip(starts, (piece.anchors for piece in pieces), strict=False)),
     )
-    truths = [part.positions for part in parts if part.positions is not None]
-    return Dataset(measurements, np.concatenate(truths) if truths else None, parts[0].provenance)
+    positions, line_of_sight = _joined([part.positions for part in parts]), _joined([p.line_of_sight for p in parts])
+    return Dataset(measurements, positions, parts[0].provenance, line_of_sight)
+
+
+def _joined(truths: list[Any]) -> np.ndarray | None:
+    return None if truths[0] is None else np.concatenate(truths)

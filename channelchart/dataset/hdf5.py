@@ -36,6 +36,24 @@ def open_hdf5(path: PathLike) -> Iterator[h5py.File]:
 
 def stored_array(file: h5py.File, name: str) -> h5py.Dataset | None:
     """The array at `name`, unread, or None if absent. One that lives in another file is refused."""
+    stored = _stored(file, name)
+    if stored is not None and (stored.shape is None or stored.dtype.hasobject or stored.dtype.itemsize > 32):
+        raise InputError(f"`{name}` must hold numbers.")
+    return stored
+
+
+def read_text(file: h5py.File, name: str, max_bytes: int) -> str | None:
+    """The one string at `name`, or None if absent."""
+    stored = _stored(file, name)
+    if stored is None:
+        return None
+    if stored.size != 1 or not h5py.check_string_dtype(stored.dtype):
+        raise InputError(f"`{name}` must be one string.")
+    check_size(f"The size of `{name}` in bytes", stored.nbytes, max_bytes, "Shorten it.")
+    return str(np.asarray(stored.asstr("utf-8-sig", errors="replace")[()]).item())
+
+
+def _stored(file: h5py.File, name: str) -> h5py.Dataset | None:
     node, parts, hops = file["/"], name.split("/"), 0
     while parts:
         part = parts.pop(0)
@@ -54,8 +72,6 @@ def stored_array(file: h5py.File, name: str) -> h5py.Dataset | None:
         raise InputError(f"`{name}` must be an array, not a group.")
     if node.is_virtual or node.external:
         raise InputError(f"`{name}` keeps its values in other files, which are never read. Store the array itself.")
-    if node.shape is None or node.dtype.hasobject or node.dtype.itemsize > 32:
-        raise InputError(f"`{name}` must hold numbers.")
     return node
 
 

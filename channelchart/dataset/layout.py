@@ -4,6 +4,8 @@ FORMAT = "channelchart"
 VERSION = 1
 
 TRUTH = "truth/positions_m"
+LINE_OF_SIGHT = "truth/line_of_sight"
+FLOOR_PLAN = "floor_plan"
 ANCHOR_INDEX = "anchors/index"
 ANCHOR_POSITIONS = "anchors/positions_m"
 ANCHOR_ERRORS = "anchors/error_m"

@@ -11,9 +11,10 @@ import numpy as np
 
 from channelchart.dataset import layout
 from channelchart.dataset.dataset import Dataset
-from channelchart.dataset.hdf5 import as_complex, check_written, open_hdf5, read_array, stored_array
+from channelchart.dataset.hdf5 import as_complex, check_written, open_hdf5, read_array, read_text, stored_array
 from channelchart.measurements import Anchors, Measurements
 from channelchart.measurements.checks import checked_csi
+from channelchart.measurements.floor_plan import MAX_PLAN_BYTES, from_geojson
 from channelchart.support.blocks import row_blocks
 from channelchart.support.errors import InputError
 from channelchart.support.files import PathLike
@@ -40,9 +41,12 @@ class DatasetFile:
         site = {name: _site_value(name, attributes.pop(name)) for name in layout.SITE_ATTRIBUTES if name in attributes}
         largest = 3 * max(*placeholder.shape, math.prod(placeholder.shape[1:3]))
         arrays = {name: read_array(file, name, largest) for name in (*layout.SAMPLE_ARRAYS, *layout.SITE_ARRAYS)}
+        if (geojson := read_text(file, layout.FLOOR_PLAN, MAX_PLAN_BYTES)) is not None:
+            site[layout.FLOOR_PLAN] = from_geojson(geojson)
         measurements = Measurements(placeholder, anchors=_read_anchors(file, largest), **arrays, **site)  # type: ignore[arg-type]
         provenance = {name: value for name, value in attributes.items() if isinstance(value, str | int | float)}
-        self.outline = Dataset(measurements, read_array(file, layout.TRUTH, largest), provenance)
+        line_of_sight = read_array(file, layout.LINE_OF_SIGHT, math.prod(placeholder.shape[:2]))
+        self.outline = Dataset(measurements, read_array(file, layout.TRUTH, largest), provenance, line_of_sight)
 
     def csi_blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Rows and their CSI, complex64 (rows, arrays, antennas, subcarriers), a block at a time."""

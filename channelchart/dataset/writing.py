@@ -8,6 +8,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import shapely
 
 from channelchart.dataset import layout
 from channelchart.dataset.blocks import Block, check_same_layout, join_anchors
@@ -33,8 +34,9 @@ def write_dataset(path: PathLike, blocks: Iterable[Block], *, force: bool = Fals
             check_csi_shape((samples + len(block.measurements), *block.measurements.csi.shape[1:]))
             for name in ("csi", *layout.SAMPLE_ARRAYS):
                 _append(file, name, getattr(block.measurements, name))
-            if block.positions is not None:
-                _append(file, layout.TRUTH, block.positions)
+            for name, truth in ((layout.TRUTH, block.positions), (layout.LINE_OF_SIGHT, block.line_of_sight)):
+                if truth is not None:
+                    _append(file, name, truth)
             anchors.append((samples, block.measurements.anchors))
             samples += len(block.measurements)
         if first is None:
@@ -70,6 +72,8 @@ def _write_site(file: h5py.File, block: Block) -> None:
     for name in layout.SITE_ARRAYS:
         if (value := getattr(block.measurements, name)) is not None:
             _append(file, name, value)
+    if block.measurements.floor_plan is not None:
+        file[layout.FLOOR_PLAN] = shapely.to_geojson(block.measurements.floor_plan)
 
 
 def _append(file: h5py.File, name: str, rows: np.ndarray) -> None:

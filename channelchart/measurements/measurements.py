@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from channelchart.measurements.checks import checked_csi, checked_frequencies, real_array, require_finite, whole_numbers
+from channelchart.measurements.floor_plan import FloorPlan, as_floor_plan
 from channelchart.measurements.heights import differ_in_height
 from channelchart.measurements.timed import Timed
 from channelchart.support.errors import InputError
@@ -79,6 +80,7 @@ class Measurements(Timed):
         max_speed_mps: the users' top speed.
         shared_clock: whether delays can be compared between arrays.
         user_height_m: the users' height, in the frame of the antenna positions.
+        floor_plan: where users can be, in that frame: a shapely polygon, or GeoJSON as text, a dict or a file's path.
     """
 
     csi: np.ndarray
@@ -90,6 +92,7 @@ class Measurements(Timed):
     max_speed_mps: float | None = None
     shared_clock: bool = False
     user_height_m: float | None = None
+    floor_plan: FloorPlan | None = None
 
     def __post_init__(self) -> None:
         csi = checked_csi(self.csi)
@@ -117,6 +120,8 @@ class Measurements(Timed):
             raise InputError(f"The top speed must be a positive number of m/s, not {self.max_speed_mps}.")
         if self.user_height_m is not None and not np.isfinite(self.user_height_m):
             raise InputError(f"user_height_m must be a finite number, not {self.user_height_m}.")
+        if self.floor_plan is not None:
+            _set(self, floor_plan=as_floor_plan(self.floor_plan))
 
     def __len__(self) -> int:
         return len(self.csi)

@@ -33,6 +33,7 @@ def fit(
     *,
     anchors: Anchors | None = None,
     max_speed: float | None = None,
+    floor_plan: Any = None,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
     device: str = "auto",
@@ -45,6 +46,7 @@ def fit(
         method: one of `channelchart.methods.registry.METHOD_NAMES`.
         anchors: samples of known position, in place of the measurements' own, which `locate` then ignores too.
         max_speed: the users' top speed in m/s, in place of the measurements' own.
+        floor_plan: where users can be, in place of the measurements' own: a shapely polygon, GeoJSON or its file.
         seed: the same seed gives the same model on the same machine.
         settings: changes to the method's defaults, such as {"steps": 2000}.
         device: "auto", "cpu" or "cuda[:N]".
@@ -55,9 +57,8 @@ def fit(
     check_device(device)
     if not isinstance(anchors, Anchors | None):
         raise InputError("anchors must be Anchors(index, positions_m), such as those of data.reveal_anchors(0.1).")
-    overrides = {
-        name: value for name, value in (("anchors", anchors), ("max_speed_mps", max_speed)) if value is not None
-    }
+    stated = {"anchors": anchors, "max_speed_mps": max_speed, "floor_plan": floor_plan}
+    overrides = {name: value for name, value in stated.items() if value is not None}
     given = replace(as_measurements(measurements), **overrides)  # type: ignore[arg-type]
     check_metres(given)
     junk = find_junk(given.csi[probe_rows(given.csi.shape)])

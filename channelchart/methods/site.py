@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import shapely
 
 from channelchart.measurements import Measurements
 from channelchart.storage import storable
@@ -80,7 +81,9 @@ class Site:
         anchors, antennas = measurements.anchors, self.antenna_positions_m
         if len(anchors):
             anchors = replace(anchors, positions_m=anchors.positions_m - self.origin_m[: anchors.positions_m.shape[1]])
+        plan = measurements.floor_plan
         return measurements.unchecked_replace(
+            floor_plan=None if plan is None else shapely.transform(plan, lambda points: points - self.origin_m[:2]),
             csi=measurements.csi * np.float32(10 ** (gain_db / 20) / self.level),
             frequencies_hz=self.frequencies_hz,
             antenna_positions_m=None if antennas is None else antennas - self.origin_m,
