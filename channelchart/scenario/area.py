@@ -3,6 +3,7 @@
 from typing import Annotated, Self
 
 import numpy as np
+import shapely
 from pydantic import Field, model_validator
 
 from channelchart.scenario.quantities import Point2
@@ -13,8 +14,8 @@ Polygon = Annotated[list[Point2], Field(min_length=3, max_length=10_000)]
 DRAWS_PER_ROUND = 2**14
 
 
-class Area(Settings):
-    """Either the rectangle `x_m` by `y_m`, or the corners of `outline_m` in order. Holes keep users out."""
+class Shape(Settings):
+    """Either the rectangle `x_m` by `y_m`, or the corners of `outline_m` in order, less its holes."""
 
     x_m: Point2 | None = None
     y_m: Point2 | None = None
@@ -39,6 +40,13 @@ class Area(Settings):
             outline = [(self.x_m[i], self.y_m[j]) for i, j in ((0, 0), (1, 0), (1, 1), (0, 1))]
         return [np.array(corners) for corners in (outline, *self.holes_m)]
 
+    @property
+    def polygon(self) -> shapely.Polygon:
+        outline, *holes = self.polygons
+        return shapely.Polygon(outline, holes)
+
+
+class Area(Shape):
     @property
     def bounds(self) -> np.ndarray:
         """The lowest and the highest corner (2, 2) of the box round the outline."""

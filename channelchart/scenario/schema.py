@@ -2,18 +2,21 @@
 
 import json
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import Discriminator, Field, Tag, ValidationInfo, field_validator, model_validator
 
 from channelchart.scenario.antennas import MAX_ANTENNAS, AnyArray
 from channelchart.scenario.area import Area
 from channelchart.scenario.environment import Environment
-from channelchart.scenario.quantities import Coordinate, Count, Fraction, Positive
+from channelchart.scenario.floor_plan import FloorPlan
+from channelchart.scenario.quantities import Coordinate, Count, Fraction, Positive, Whole
 from channelchart.scenario.radio import Impairments, Radio
+from channelchart.scenario.surfaces import Surfaces
 from channelchart.scenario.tracks import AnyTrack
 from channelchart.support.limits import check_csi_shape, check_size
+from channelchart.support.seeds import MAX_SEED
 from channelchart.support.settings import Settings
 
 MIN_SEGMENT_M = 0.1
@@ -51,15 +54,30 @@ class Users(Settings):
 
 
 class Scenario(Settings):
+    """With a `site_seed`, the place and its hardware stay the same while `simulate`'s seed changes the users."""
+
     name: str = "scenario"
     description: str = ""
+    site_seed: Whole | None = Field(default=None, ge=0, le=MAX_SEED)
     arrays: list[AnyArray] = Field(min_length=1, max_length=1024)
     radio: Radio = Field(default_factory=Radio)
-    area: Area
+    floor_plan: FloorPlan | None = None
+    area: Area = Field(default=None, validate_default=True)  # type: ignore[assignment]
     users: Users = Field(default_factory=Users)
     tracks: list[AnyTrack] = Field(default=[])
     channel: Channel = Field(default_factory=Channel)
     impairments: Impairments = Field(default_factory=Impairments)
+
+    @field_validator("area", mode="before")
+    @classmethod
+    def _area_follows_the_plan(cls, area: Any, info: ValidationInfo) -> Any:
+        if area is not None:
+            return area
+        if "floor_plan" not in info.data:  # it is faulty, and has its own message
+            return Area(x_m=(0, 1), y_m=(0, 1))
+        if info.data["floor_plan"] is None:
+            raise ValueError("Field required, unless there is a floor_plan")
+        return info.data["floor_plan"].enclosure
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -88,6 +106,17 @@ class Scenario(Settings):
     def antenna_positions_m(self) -> np.ndarray:
         """(arrays, antennas, 3)."""
         return np.stack([array.antenna_positions_m(self.radio.wavelength_m) for array in self.arrays])
+
+    @property
+    def surfaces(self) -> Surfaces | None:
+        """The floor plan in plain arrays, or None without one. It is built anew at each call."""
+        if self.floor_plan is None:
+            return None
+        return self.floor_plan.surfaces(self.area, self.antenna_positions_m[..., :2].reshape(-1, 2))
+
+    def seed_of_site(self, seed: int) -> int:
+        """The seed of all that stays when other users come on another day, given the simulation's seed."""
+        return seed if self.site_seed is None else self.site_seed
 
     @property
     def max_speed_mps(self) -> float | None:
