@@ -37,9 +37,8 @@ class Dataset:
             positions = real_array("truth/positions_m", self.positions, (len(self), 2), (len(self), 3))
             object.__setattr__(self, "positions", positions)
         if self.line_of_sight is not None:
-            is_seen = real_array(
-                "truth/line_of_sight", 1 * np.asarray(self.line_of_sight), self.measurements.csi.shape[:2]
-            )
+            links = self.measurements.csi.shape[:2]
+            is_seen = real_array("truth/line_of_sight", 1 * np.asarray(self.line_of_sight), links)
             object.__setattr__(self, "line_of_sight", is_seen > 0)
 
     def __len__(self) -> int:

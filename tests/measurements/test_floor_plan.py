@@ -42,7 +42,7 @@ def test_what_is_no_plan_is_refused(given, cause):
 
 def test_a_dataset_keeps_its_plan_and_line_of_sight(tmp_path):
     is_seen = np.arange(10).reshape(5, 2) % 3 == 0
-    data = cc.Dataset(cc.Measurements(np.ones((5, 2, 1, 1)), floor_plan=GEOMETRY), line_of_sight=is_seen)
+    data = cc.Dataset(cc.Measurements(np.ones((5, 2, 1, 1), complex), floor_plan=GEOMETRY), line_of_sight=is_seen)
     data.rows(slice(1, None)).save(tmp_path / "d.h5")
     loaded = cc.load_dataset(tmp_path / "d.h5")
     assert loaded.measurements.floor_plan.equals(ROOM)
