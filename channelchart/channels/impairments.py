@@ -24,7 +24,7 @@ def impair(clean: np.ndarray, rows: slice, scenario: Scenario, seed: int, set_po
 
     csi = clean
     if faults.gain_error_db or faults.phase_error_deg:
-        gain, phase = stream(seed, "calibration").normal(size=(2, arrays, antennas, 1))
+        gain, phase = stream(scenario.seed_of_site(seed), "calibration").normal(size=(2, arrays, antennas, 1))
         errors = 10 ** (faults.gain_error_db * gain / 20) * phasor(faults.phase_error_deg * phase / 360)
         csi = csi * errors.astype(np.complex64)
     if faults.random_phase:

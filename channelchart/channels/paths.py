@@ -32,6 +32,7 @@ class Generator(ABC):
     name: str
     # True if `paths` is many short steps, which threads cannot overlap. Long jobs then pickle it for processes.
     holds_the_lock = False
+    obeys_walls = False
 
     def __init__(self, scenario: Scenario, users: Placement, seed: int) -> None:
         self.scenario, self.users, self.seed = scenario, users, seed
@@ -44,6 +45,10 @@ class Generator(ABC):
     @abstractmethod
     def paths(self, chunk: slice, array: int) -> Iterable[Paths]:
         """All paths between one array and the samples of a chunk."""
+
+    def line_of_sight(self, chunk: slice, array: int) -> np.ndarray | None:
+        """Whether (samples,) the middle of one array sees each sample of a chunk; None if the model cannot say."""
+        return None
 
     def close(self) -> None:  # noqa: B027
         """Frees what the generator holds, and makes calls that are under way end soon."""
