@@ -1,6 +1,7 @@
 """Fits a named method to measurements."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from channelchart.measurements.junk_text import junk_notes
 from channelchart.methods.history import TrainingHistory
 from channelchart.methods.model import Model
 from channelchart.methods.recipe import Method
-from channelchart.methods.registry import get_method, method_name
+from channelchart.methods.registry import MethodLike, refer_to
 from channelchart.methods.site import Site, sample_levels, without
 from channelchart.support.errors import InputError
 from channelchart.support.settings import validate
@@ -29,7 +30,7 @@ MIN_SAMPLES = 4
 
 def fit(
     measurements: Measurements | Any,
-    method: str = "auto",
+    method: MethodLike = "auto",
     *,
     anchors: Anchors | None = None,
     max_speed: float | None = None,
@@ -43,7 +44,7 @@ def fit(
 
     Args:
         measurements: Measurements, a Dataset (its truth is not read), or CSI (samples, arrays, antennas, subcarriers).
-        method: one of `channelchart.methods.registry.METHOD_NAMES`.
+        method: a name, or a function of (measurements, seed), also given as "mine.py:name" or "package.module:name".
         anchors: samples of known position, in place of the measurements' own, which `locate` then ignores too.
         max_speed: the users' top speed in m/s, in place of the measurements' own.
         floor_plan: where users can be, in place of the measurements' own: a shapely polygon, GeoJSON or its file.
@@ -52,7 +53,8 @@ def fit(
         device: "auto", "cpu" or "cuda[:N]".
         evidence: for `auto`, evidence of your own to weigh beside the package's; see `positioning.Evidence`.
     """
-    recipe = get_method(method)
+    reference = refer_to(method)
+    recipe = reference.method
     chosen = validate(recipe.settings, {}, settings)
     check_device(device)
     if not isinstance(anchors, Anchors | None):
@@ -61,22 +63,29 @@ def fit(
     overrides = {name: value for name, value in stated.items() if value is not None}
     given = replace(as_measurements(measurements), **overrides)  # type: ignore[arg-type]
     check_metres(given)
-    junk = find_junk(given.csi[probe_rows(given.csi.shape)])
-    left_out = junk.mask(given.csi.shape[1:])
+    junk = find_junk(given.csi[probe_rows(given.csi.shape)]) if recipe.is_normalised else None
+    left_out = junk and junk.mask(given.csi.shape[1:])
     given = without(given, left_out)
     levels = sample_levels(given.csi)
     site, silent = Site.of(given, levels, left_out), levels == 0
     if (live := np.count_nonzero(levels)) < MIN_SAMPLES:
         raise InputError(f"A chart needs at least {MIN_SAMPLES} samples with a signal; there are {live}.")
     parts = {"evidence": _own_evidence(evidence, recipe, site)} if evidence else {}
-    with own_threads():
-        fitted = recipe.fit(site.normalised(given), chosen, seed, device, **parts)
-    notes = (*junk_notes(junk, site.shape), *fitted.notes)
+    if recipe.is_normalised:
+        with own_threads():
+            fitted = recipe.fit(site.normalised(given), chosen, seed, device, **parts)
+    else:
+        fitted = recipe.fit(deepcopy(given), chosen, seed, device)  # The next method must find the data unchanged.
+    used = (fitted.settings or chosen).model_dump(mode="json")
+    if isinstance(inner := fitted.locator, Model):  # The user's function called `fit` itself.
+        history = replace(TrainingHistory.of(without(given, inner.site.left_out)), labels=inner.history.labels)
+        return replace(inner, method=reference.name, settings=inner.settings | used, seed=seed, history=history)
+    notes = (*(junk_notes(junk, site.shape) if junk else ()), *fitted.notes)
     if silent.any():
         notes += (f"{silent.sum()} samples are all zero or missing; `locate` flags them as unfamiliar.",)
     return Model(
-        method=method_name(method),
-        settings=(fitted.settings or chosen).model_dump(mode="json"),
+        method=reference.name,
+        settings=used,
         seed=seed,
         max_speed_mps=given.max_speed_mps,
         package_version=__version__,

@@ -1,7 +1,7 @@
 """A fitted model: locates new samples, and lives in one safetensors file."""
 
 import logging
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 from channelchart.charting.devices import check_device
 from channelchart.measurements import Anchors, Measurements, as_measurements
 from channelchart.methods.history import TrainingHistory
+from channelchart.methods.own_method import OwnLocator
 from channelchart.methods.recipe import Estimate, LocateOptions, Locator
-from channelchart.methods.registry import get_method
+from channelchart.methods.registry import register_stored_classes
 from channelchart.methods.site import Site, sample_levels, without
 from channelchart.storage.classes import build
 from channelchart.storage.model_file import interpreting, read_tree, write_tree
@@ -18,6 +19,7 @@ from channelchart.support.errors import InputError
 from channelchart.support.files import PathLike
 
 MAX_GAIN_DB = 400.0
+_AUTO = "channelchart.methods.auto."
 
 _log = logging.getLogger(__name__)
 
@@ -46,6 +48,11 @@ class Model:
     @property
     def unit(self) -> str:
         return "metres" if self.in_metres else "chart units"
+
+    @property
+    def uses_context(self) -> bool:
+        """Whether a position may depend on the located file's other samples, its tracks or its anchors."""
+        return bool(getattr(self._runner, "uses_context", self._runner.__module__.startswith(_AUTO)))
 
     def locate(
         self,
@@ -104,13 +111,18 @@ class Model:
         samples, anchors = len(self.history.samples), len(self.history.anchors)
         return f"<Model {self.method}: {samples} samples, {anchors} anchors, positions in {self.unit}>"
 
+    @property
+    def _runner(self) -> Locator:
+        is_ours = type(self.locator).__module__.startswith("channelchart.")
+        return self.locator if is_ours else OwnLocator(self.locator)
+
     def _cleaned(self, measurements: Measurements) -> Measurements:
         self.site.check_hardware(measurements)
         return without(measurements, self.site.left_out)
 
     def _with_admitted_anchors(self, cleaned: Measurements) -> Measurements:
         admitted, given = self.history.admitted(cleaned), len(cleaned.anchors)
-        if len(admitted) < given and self.method == "auto":  # No other method reads anchors while it locates.
+        if len(admitted) < given and self.uses_context:
             _log.warning(
                 f"{given - len(admitted)} of the {given} anchors are not used, because the model was fitted on their "
                 "samples without them. If they are right, give --all-anchors (all_anchors=True), or fit again."
@@ -129,9 +141,11 @@ class Model:
             raise InputError(f"The gain must be within {MAX_GAIN_DB:.0f} dB of 0, not {gain_db}.")
         if len(measurements.anchors) and not all_anchors:
             measurements = self._with_admitted_anchors(measurements)
-        positions, radius, unfamiliar = self.locator.estimate(self.site.normalised(measurements, gain_db or 0), options)
+        runner = self._runner
+        site = self.site if runner is self.locator else replace(self.site, level=1.0, origin_m=np.zeros(3))
+        positions, radius, unfamiliar = runner.estimate(site.normalised(measurements, gain_db or 0), options)
         if self.in_metres:
-            positions = positions + self.site.origin_m[: positions.shape[1]]
+            positions = positions + site.origin_m[: positions.shape[1]]
         return Estimate(positions, radius, unfamiliar), levels
 
 
@@ -139,5 +153,5 @@ def load_model(path: PathLike) -> Model:
     """Loads a model file. Nothing in it is run as code."""
     tree = read_tree(path)
     with interpreting(path):
-        get_method(tree["method"])  # Importing the method registers the classes that it stores.
+        register_stored_classes(tree["method"])
         return Model(**build(tree))

@@ -58,9 +58,10 @@ class Method:
 
     Fitting and locating both get normalised measurements: the CSI's median RMS in the training set is 1, it holds no
     infinity, and x and y of anchors and antennas are counted from a point near the site. Values that held
-    constants or copies are 0.
+    constants or copies are 0. A user's function is not `is_normalised`: it and its locator get them as they are.
     """
 
     settings: type[Settings]
     fit: Callable[..., Fitted]
     takes_evidence: bool = False
+    is_normalised: bool = True
