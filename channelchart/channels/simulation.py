@@ -1,6 +1,6 @@
 """Simulates a scenario chunk by chunk, so that memory does not grow with the CSI."""
 
-import json
+import logging
 import math
 from collections import abc
 from collections.abc import Iterator, Mapping
@@ -18,14 +18,14 @@ from channelchart.channels.impairments import impair, link_powers
 from channelchart.channels.links import link_responses
 from channelchart.channels.paths import Generator
 from channelchart.channels.quadriga import Quadriga
+from channelchart.channels.sources import scenario_and_seed
 from channelchart.channels.vanilla import Vanilla
 from channelchart.dataset import Dataset, concatenate
 from channelchart.measurements import Anchors, Measurements
-from channelchart.scenario import Placement, Scenario, ScenarioLike, load_scenario, place_users
+from channelchart.scenario import Placement, Scenario, ScenarioLike, place_users
 from channelchart.support import progress
 from channelchart.support.errors import InputError
 from channelchart.support.limits import check_memory, check_size, usable_cores
-from channelchart.support.settings import validate
 from channelchart.support.threads import map_in_order
 from channelchart.version import __version__
 
@@ -37,23 +37,26 @@ MAX_WORKERS = 1024
 
 Chunks = abc.Generator[tuple[slice, np.ndarray], None, None]
 
+_log = logging.getLogger(__name__)
+
 
 def simulate(
-    scenario: ScenarioLike,
-    seed: int = 0,
+    scenario: ScenarioLike | Dataset,
+    seed: int | None = None,
     overrides: Mapping[str, Any] | None = None,
     *,
     workers: int | None = None,
     chunk_size: int | None = None,
 ) -> Dataset:
-    """The dataset of a bundled name, a TOML file, a dictionary or a Scenario.
+    """The dataset of a bundled name, a TOML file, a dictionary or a Scenario; or a simulated dataset, made again.
 
     Args:
+        seed: of every random draw; by default 0, or that of the dataset being made again.
         overrides: changes to the scenario, such as {"radio.snr_db": 10}.
         workers: threads or processes; by default one for each core.
         chunk_size: samples computed at a time. Like `workers`, it does not change the result.
     """
-    scenario = load_scenario(scenario, overrides)
+    scenario, seed = scenario_and_seed(scenario, seed, overrides)
     remedy = "Stream it to a file with `channelchart simulate`, or lower users.count."
     check_memory("Holding this dataset", 2 * 8 * math.prod(scenario.csi_shape), remedy)
     with closing(simulate_blocks(scenario, seed, workers=workers, chunk_size=chunk_size)) as blocks:
@@ -82,7 +85,10 @@ def simulate_blocks(
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1, "blas"))
         generator = stack.enter_context(closing(GENERATORS[scenario.channel.generator](scenario, users, seed)))
-        chunks, set_power = _clean_chunks(generator, chunk_size, workers), None
+        if scenario.floor_plan and not generator.obeys_walls:
+            _log.warning(f"The {generator.name} generator ignores walls: they steer the users, but not the waves.")
+        line_of_sight: dict[int, np.ndarray] = {}
+        chunks, set_power = _clean_chunks(generator, chunk_size, workers, line_of_sight), None
         stack.enter_context(closing(chunks))
         if scenario.radio.needs_set_power:
             spool = stack.enter_context(
@@ -93,28 +99,21 @@ def simulate_blocks(
         measured = map_in_order(
             lambda job: (job[0], impair(job[1], job[0], scenario, seed, set_power)), chunks, workers
         )
-        yield from _as_datasets(stack.enter_context(closing(measured)), generator)
+        yield from _as_datasets(stack.enter_context(closing(measured)), generator, line_of_sight)
 
 
-def stored_scenario(provenance: Mapping[str, Any]) -> tuple[Scenario, int]:
-    """The scenario and seed that made a simulated dataset, from its provenance."""
-    try:
-        values, seed = dict(json.loads(provenance["scenario"])), int(provenance["seed"])
-    except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
-        raise InputError("This dataset holds no scenario: only those that `simulate` wrote do.") from None
-    scenario = validate(Scenario, values)
-    # Whoever made the dataset must not choose the folder whose code Octave runs.
-    channel = scenario.channel.model_copy(update={"quadriga_path": None})
-    return scenario.model_copy(update={"channel": channel}), seed
-
-
-def _clean_chunks(generator: Generator, chunk_size: int, workers: int) -> Chunks:
+def _clean_chunks(generator: Generator, chunk_size: int, workers: int, line_of_sight: dict[int, np.ndarray]) -> Chunks:
+    """Where the generator knows it, a chunk's `line_of_sight` (rows, arrays) is filed under its first row."""
     scenario, chunks = generator.scenario, generator.chunks(chunk_size)
     samples, arrays, _, _ = scenario.csi_shape
     links = link_responses(generator, list(product(chunks, range(arrays))), workers)
     with closing(links), progress.task(f"Simulating {scenario.name}", samples) as advance:
         for rows in chunks:
-            yield rows, np.stack([next(links) for _ in range(arrays)], axis=1)
+            csi = np.stack([next(links) for _ in range(arrays)], axis=1)
+            known = [flags for array in range(arrays) if (flags := generator.line_of_sight(rows, array)) is not None]
+            if len(known) == arrays:
+                line_of_sight[rows.start] = np.column_stack(known)
+            yield rows, csi
             advance(rows.stop - rows.start)
 
 
@@ -134,7 +133,7 @@ def _read_back(spool: IO[bytes], chunks: list[slice], shape: tuple[int, ...]) ->
         yield rows, np.frombuffer(spool.read(size), np.complex64).reshape(-1, *shape)
 
 
-def _as_datasets(chunks: Chunks, generator: Generator) -> Iterator[Dataset]:
+def _as_datasets(chunks: Chunks, generator: Generator, line_of_sight: dict[int, np.ndarray]) -> Iterator[Dataset]:
     scenario, users = generator.scenario, generator.users
     anchors = _anchors(users, scenario.users.anchor_fraction, generator.seed)
     provenance = {
@@ -151,6 +150,8 @@ def _as_datasets(chunks: Chunks, generator: Generator) -> Iterator[Dataset]:
         "max_speed_mps": scenario.max_speed_mps,
         "shared_clock": not scenario.impairments.link_timing_offset_s,
         "user_height_m": float(heights[0]) if np.ptp(heights) == 0 else None,
+        # An area alone is no floor plan: its edges stop no wave, and given routes may leave it.
+        "floor_plan": scenario.open_ground if scenario.floor_plan else None,
     }
     for rows, csi in chunks:
         among = slice(*np.searchsorted(anchors.index, [rows.start, rows.stop]))
@@ -161,7 +162,7 @@ def _as_datasets(chunks: Chunks, generator: Generator) -> Iterator[Dataset]:
             anchors=Anchors(anchors.index[among] - rows.start, anchors.positions_m[among]),
             **site,
         )
-        yield Dataset(measurements, users.positions_m[rows], provenance)
+        yield Dataset(measurements, users.positions_m[rows], provenance, line_of_sight.pop(rows.start, None))
 
 
 def _anchors(users: Placement, fraction: float, seed: int) -> Anchors:

@@ -24,30 +24,23 @@ def simulate(
 
     Args:
         scenario: A TOML file, a simulated dataset to make again, or a bundled name: vanilla-los, berlin-los,
-            berlin-nlos, quadriga-los, quadriga-nlos, four-cells, hall, hall-u, hall-hole or ceiling.
+            berlin-nlos, quadriga-los, quadriga-nlos, four-cells, hall, hall-u, hall-hole, ceiling, office, warehouse
+            or city.
         seed: Seed of every random draw: 0, or that of the dataset being made again.
         workers: Threads or processes; by default one for each core.
         chunk_size: Samples computed at a time. Like the workers, it does not change the result.
     """
     import math
 
-    import h5py
-
-    from channelchart.channels import simulate_blocks, stored_scenario
-    from channelchart.dataset import open_dataset, write_dataset
-    from channelchart.scenario import ScenarioLike, ScenarioReader
+    from channelchart.channels import scenario_and_seed, simulate_blocks
+    from channelchart.dataset import write_dataset
+    from channelchart.scenario import ScenarioReader
     from channelchart.support.files import check_output
     from channelchart.support.settings import parse_assignments
 
-    source: ScenarioLike = scenario
-    reader, own_seed = ScenarioReader(), 0
-    if h5py.is_hdf5(scenario):
-        with open_dataset(scenario) as file:
-            source, own_seed = stored_scenario(file.outline.provenance)
-        reader.inputs.append(Path(scenario))
-    resolved = reader.load(source, parse_assignments(assignments or []))
+    reader = ScenarioReader()
+    resolved, seed = scenario_and_seed(scenario, seed, parse_assignments(assignments or []), reader)
     folder = check_output(output, force=force, inputs=reader.inputs).resolve().parent
-    seed = own_seed if seed is None else seed
     copies = 2 if resolved.radio.needs_set_power else 1  # the clean CSI waits on disk too
     _check_space(folder, copies * 8 * math.prod(resolved.csi_shape))
     with closing(simulate_blocks(resolved, seed, workers=workers, chunk_size=chunk_size, scratch=folder)) as blocks:

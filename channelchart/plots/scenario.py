@@ -1,4 +1,4 @@
-"""A scenario from above: its area, arrays, static users and tracks."""
+"""A scenario from above: its area, walls, arrays, static users and tracks."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from channelchart.measurements import STATIC
+from channelchart.plots.floor_plan import draw_floor_plan, draw_surfaces
 from channelchart.plots.style import figure_and_axes, map_axes, position_colours
 from channelchart.scenario import Placement, Scenario, ScenarioLike, load_scenario, place_users
 
@@ -22,10 +23,9 @@ def plot_scenario(
     """Draws where `simulate` would put everything with this seed. No channel is computed."""
     scenario = load_scenario(scenario, overrides)
     figure, axes = figure_and_axes(axes, panel_inches=(5.5, 5.5))
-    outline, *holes = scenario.area.polygons
-    axes.fill(*outline.T, facecolor="0.96", edgecolor="0.5", linewidth=0.8)
-    for hole in holes:
-        axes.fill(*hole.T, facecolor="white", edgecolor="0.5", linewidth=0.8, hatch="///")
+    draw_floor_plan(axes, scenario.area.polygon)
+    if surfaces := scenario.surfaces:
+        draw_surfaces(axes, surfaces)
     _draw_users(axes, place_users(scenario, seed))
     _draw_arrays(axes, scenario)
     map_axes(axes, title=scenario.name)

@@ -1,4 +1,4 @@
-"""Where users may be: a rectangle or a polygon, less its holes."""
+"""Shapes on the ground, as a scenario gives them: a rectangle or a polygon, less its holes."""
 
 from typing import Annotated, Self
 
@@ -7,11 +7,11 @@ import shapely
 from pydantic import Field, model_validator
 
 from channelchart.scenario.quantities import Point2
-from channelchart.support.errors import InputError
+from channelchart.scenario.region import Region
 from channelchart.support.settings import Settings
 
-Polygon = Annotated[list[Point2], Field(min_length=3, max_length=10_000)]
-DRAWS_PER_ROUND = 2**14
+MAX_CORNERS = 50_000
+Corners = Annotated[list[Point2], Field(min_length=3, max_length=MAX_CORNERS)]
 
 
 class Shape(Settings):
@@ -19,8 +19,8 @@ class Shape(Settings):
 
     x_m: Point2 | None = None
     y_m: Point2 | None = None
-    outline_m: Polygon | None = None
-    holes_m: list[Polygon] = Field(default=[], max_length=10_000)
+    outline_m: Corners | None = None
+    holes_m: list[Corners] = Field(default=[], max_length=10_000)
 
     @model_validator(mode="after")
     def _has_one_shape(self) -> Self:
@@ -33,73 +33,31 @@ class Shape(Settings):
         return self
 
     @property
-    def polygons(self) -> list[np.ndarray]:
-        """The corners (corners, 2) of the outline, and then of each hole."""
-        outline = self.outline_m
+    def outline(self) -> shapely.Polygon:
         if self.x_m and self.y_m:
-            outline = [(self.x_m[i], self.y_m[j]) for i, j in ((0, 0), (1, 0), (1, 1), (0, 1))]
-        return [np.array(corners) for corners in (outline, *self.holes_m)]
+            return shapely.box(self.x_m[0], self.y_m[0], self.x_m[1], self.y_m[1])
+        return shapely.Polygon(self.outline_m)
 
     @property
-    def polygon(self) -> shapely.Polygon:
-        outline, *holes = self.polygons
-        return shapely.Polygon(outline, holes)
+    def polygon(self) -> shapely.Geometry:
+        """The outline less the holes, which may overlap each other and its edge."""
+        outline, *holes = mended([self.outline, *map(shapely.Polygon, self.holes_m)])
+        return outline.difference(shapely.union_all(holes)) if holes else outline
 
 
 class Area(Shape):
+    """Where users may be, walls aside."""
+
     @property
     def bounds(self) -> np.ndarray:
         """The lowest and the highest corner (2, 2) of the box round the outline."""
-        outline = self.polygons[0]
-        return np.array([outline.min(axis=0), outline.max(axis=0)])
-
-    @property
-    def walls(self) -> np.ndarray:
-        """The two ends (walls, 2, 2) of every edge of the outline and the holes."""
-        return np.concatenate([_edges(corners) for corners in self.polygons])
-
-    def contains(self, points: np.ndarray) -> np.ndarray:
-        """Whether each point (n, 2) lies within the outline and in no hole."""
-        outline, *holes = self.polygons
-        inside = _within(points, outline)
-        for hole in holes:
-            inside &= ~_within(points, hole)
-        return inside
+        return np.reshape(self.outline.bounds, (2, 2))
 
     def scatter(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Uniform points (count, 2). A larger count adds points and leaves the first ones where they were."""
-        low, high = self.bounds
-        rounds, found = [np.empty((0, 2))], 0
-        while found < count:
-            points = rng.uniform(low, high, (DRAWS_PER_ROUND, 2))
-            rounds.append(points[self.contains(points)])
-            found += len(rounds[-1])
-            if found < len(rounds):
-                raise InputError("The area leaves users next to no room. Check area.outline_m and area.holes_m.")
-        return np.concatenate(rounds)[:count]
+        """Uniform points (count, 2)."""
+        return Region(self.polygon, self.bounds).scatter(count, rng)
 
 
-def hits_wall(starts: np.ndarray, ends: np.ndarray, walls: np.ndarray) -> np.ndarray:
-    """Whether (...) each straight move from `starts` to `ends` (..., 2) crosses or touches one of the walls."""
-    a, b, c, d = (
-        point[..., 0] + 1j * point[..., 1]
-        for point in (starts[..., None, :], ends[..., None, :], walls[:, 0], walls[:, 1])
-    )
-    move, wall = (b - a).conj(), (d - c).conj()
-    straddles_move = (move * (c - a)).imag * (move * (d - a)).imag <= 0
-    straddles_wall = (wall * (a - c)).imag * (wall * (b - c)).imag <= 0
-    return (straddles_move & straddles_wall & ((move * wall.conj()).imag != 0)).any(axis=-1)
-
-
-def _edges(corners: np.ndarray) -> np.ndarray:
-    return np.stack([corners, np.roll(corners, -1, axis=0)], axis=1)
-
-
-def _within(points: np.ndarray, corners: np.ndarray) -> np.ndarray:
-    """The even-odd rule, along rays towards +x."""
-    x, y = points.T
-    inside = np.zeros(len(points), bool)
-    for (x0, y0), (x1, y1) in _edges(corners):
-        if y0 != y1:
-            inside ^= ((y0 > y) != (y1 > y)) & (x < x0 + (y - y0) * (x1 - x0) / (y1 - y0))
-    return inside
+def mended(polygons: list[shapely.Polygon]) -> list[shapely.Geometry]:
+    """Valid polygons in place of ones that cross themselves. One without an inside becomes empty."""
+    return list(shapely.make_valid(polygons, method="structure", keep_collapsed=False))

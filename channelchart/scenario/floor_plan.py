@@ -1,40 +1,46 @@
 """The `[floor_plan]` table: walls with doors, solid obstacles, a floor and a ceiling."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
 import shapely
 from pydantic import BeforeValidator, Field, model_validator
 from shapely.ops import substring
 
-from channelchart.scenario.area import Area, Shape
-from channelchart.scenario.quantities import Point2, Positive
+from channelchart.scenario.area import MAX_CORNERS, Area, Shape
+from channelchart.scenario.overlaps import uncovered
+from channelchart.scenario.quantities import Coordinate, Point2, Positive
 from channelchart.scenario.surfaces import Slab, Surfaces, segments
 from channelchart.support.limits import check_size
 from channelchart.support.settings import Settings
 
-MAX_CORNERS = 50_000
-SHORTEST_WALL_M = 1e-6
+DEFAULT_HEIGHT_M = 3.0
+DOOR_WIDTH_M = 1.0
+# Walls that were drawn by hand often miss or overshoot the ones that they meet.
+SLACK_M = 0.25
 
+MaterialName = Literal[
+    "concrete",
+    "brick",
+    "plasterboard",
+    "wood",
+    "glass",
+    "metal",
+    "marble",
+    "chipboard",
+    "plywood",
+    "ceiling_board",
+    "floorboard",
+    "very_dry_ground",
+    "medium_dry_ground",
+    "wet_ground",
+]
+MATERIALS = get_args(MaterialName)
 Material = Annotated[
-    Literal[
-        "concrete",
-        "brick",
-        "plasterboard",
-        "wood",
-        "glass",
-        "metal",
-        "marble",
-        "chipboard",
-        "plywood",
-        "ceiling_board",
-        "floorboard",
-        "very_dry_ground",
-        "medium_dry_ground",
-        "wet_ground",
-    ],
+    MaterialName,
     BeforeValidator(lambda name: name.strip().lower().removeprefix("itu_") if isinstance(name, str) else name),
 ]
+Door = Annotated[list[Coordinate], Field(min_length=2, max_length=3)]
 Thickness = Annotated[float, Field(ge=1e-4, le=5)]
 
 
@@ -47,20 +53,21 @@ class Upright(Settings):
 
 
 class Wall(Upright):
-    """A wall along `points_m`. Each of `doors_m` is the middle of a gap that is as high as the wall."""
+    """A wall along `points_m`. Each of `doors_m` is a gap up to its top: the middle [x, y], or [x, y, width]."""
 
     points_m: list[Point2] = Field(min_length=2, max_length=MAX_CORNERS)
-    doors_m: list[Point2] = Field(default=[], max_length=1000)
-    door_width_m: Positive = 1.0
+    doors_m: list[Door] = Field(default=[], max_length=1000)
 
     @model_validator(mode="after")
     def _doors_are_in_it(self) -> Self:
         if len(set(self.points_m)) < 2:
             raise ValueError("points_m needs two different points")
         line = self.line
-        for door in self.doors_m:
-            if (gap_m := line.distance(shapely.Point(door))) > self.door_width_m / 2:
-                raise ValueError(f"the door at {list(door)} is {gap_m:.3g} m from its wall; give a point on the wall")
+        for middle, width_m in self._doors:
+            if width_m <= 0:
+                raise ValueError(f"the door at ({middle.x:g}, {middle.y:g}) needs a width above 0")
+            if (gap_m := line.distance(middle)) > width_m / 2:
+                raise ValueError(f"the door at ({middle.x:g}, {middle.y:g}) is {gap_m:.3g} m off its wall; move it on")
         return self
 
     @property
@@ -69,19 +76,27 @@ class Wall(Upright):
         return shapely.LineString(self.points_m)
 
     @property
-    def pieces(self) -> shapely.MultiLineString:
-        """What stands between the doors."""
-        line, half_m = self.line, self.door_width_m / 2
-        doors = np.sort([line.project(shapely.Point(door)) for door in self.doors_m])
+    def doorways(self) -> list[shapely.Geometry]:
+        """The stretches of the wall that are doors."""
+        line = self.line
+        spans = np.reshape([line.project(at) + width_m * np.array([-0.5, 0.5]) for at, width_m in self._doors], (-1, 2))
         if line.is_closed:  # a door at the first point reaches round to the last
-            doors = np.concatenate([doors - line.length, doors, doors + line.length])
-        spans = np.column_stack([np.r_[0, doors + half_m], np.r_[doors - half_m, line.length]]).clip(0, line.length)
-        pieces = [substring(line, start, end) for start, end in spans if end - start > SHORTEST_WALL_M]
-        return shapely.MultiLineString(pieces)  # type: ignore[arg-type]
+            spans = np.concatenate([spans - line.length, spans, spans + line.length])
+        return [substring(line, start, end) for start, end in spans.clip(0, line.length) if end > start]
+
+    @property
+    def _doors(self) -> list[tuple[shapely.Point, float]]:
+        return [(shapely.Point(x, y), width[0] if width else DOOR_WIDTH_M) for x, y, *width in self.doors_m]
 
 
 class Obstacle(Shape, Upright):
     """A building, a rack or a pillar: a footprint with walls round it and a flat top. Holes are courtyards."""
+
+    @model_validator(mode="after")
+    def _is_one_piece(self) -> Self:
+        if not isinstance(polygon := self.polygon, shapely.Polygon) or polygon.is_empty:
+            raise ValueError("the footprint is empty or crosses itself; give its corners in order")
+        return self
 
 
 class Level(Settings):
@@ -99,6 +114,7 @@ class FloorPlan(Settings):
     Attributes:
         material, height_m, thickness_m: of the walls and obstacles that give none. Left out, `height_m` is the
             ceiling's, or 3 m.
+        clearance_m: how far users keep from walls and obstacles.
     """
 
     walls: list[Wall] = Field(default=[], max_length=MAX_CORNERS)
@@ -106,6 +122,7 @@ class FloorPlan(Settings):
     material: Material = "concrete"
     height_m: Positive | None = None
     thickness_m: Thickness = 0.15
+    clearance_m: float = Field(default=0.2, ge=0.01, le=100)
     floor: Level | Literal[False] = Field(default_factory=Level)
     ceiling: Ceiling | Literal[False] = False
 
@@ -121,47 +138,45 @@ class FloorPlan(Settings):
     def enclosure(self) -> Area:
         """What the outer walls enclose, doors shut; or the rectangle round the plan if no walls enclose all of it."""
         everything = shapely.GeometryCollection(self._outlines)
-        lines = shapely.union_all([wall.line for wall in self.walls])
-        rooms = shapely.union_all(shapely.get_parts(shapely.polygonize(shapely.get_parts(lines))))
-        # Walls that were drawn by hand often overshoot the ones they meet.
-        if isinstance(rooms, shapely.Polygon) and rooms.buffer(0.5).covers(everything):
-            return Area(outline_m=list(rooms.exterior.coords))  # type: ignore[arg-type]
+        lines = [wall.line for wall in self.walls]
+        walls = shapely.union_all(shapely.buffer(lines, SLACK_M, cap_style="square", join_style="mitre"))
+        for outer in shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(walls))):
+            inside = outer.buffer(-SLACK_M, join_style="mitre")
+            if isinstance(inside, shapely.Polygon) and inside.buffer(2 * SLACK_M).covers(everything):
+                return Area(outline_m=shapely.get_coordinates(inside.exterior).tolist())
         x0, y0, x1, y1 = everything.bounds
         if x0 == x1 or y0 == y1:
             raise ValueError("the walls enclose nothing; add [area] to say where users may be")
         return Area(x_m=(x0, x1), y_m=(y0, y1))
 
-    @property
-    def footprint(self) -> shapely.Geometry:
-        """The ground that walls and obstacles take up."""
-        walls = [
-            wall.pieces.buffer((wall.thickness_m or self.thickness_m) / 2, cap_style="flat", join_style="mitre")
-            for wall in self.walls
-        ]
-        return shapely.union_all([*walls, *(obstacle.polygon for obstacle in self.obstacles)])
-
     def surfaces(self, area: Area, arrays_m: np.ndarray) -> Surfaces:
         """The plain form. The ceiling covers the plan and the area; the floor also reaches the arrays (n, 2)."""
-        covered = shapely.GeometryCollection([*self._outlines, area.polygon])
-        ground = shapely.GeometryCollection([covered, shapely.MultiPoint(arrays_m)])
-        footprints = [shapely.orient_polygons(obstacle.polygon) for obstacle in self.obstacles]
-        ends = [segments(wall.pieces) for wall in self.walls] + [segments(shape.boundary) for shape in footprints]
+        footprints = shapely.orient_polygons([obstacle.polygon for obstacle in self.obstacles])
+        wall_ends, wall = self._standing_walls()
+        side_ends, obstacle = segments(shapely.boundary(footprints).tolist())
         builds = [self._build(part) for part in (*self.walls, *self.obstacles)]
-        counts = [len(part) for part in ends]
-        heights_m, thicknesses_m, materials = (np.repeat(column, counts) for column in zip(*builds, strict=True))
-        floor, ceiling = self.floor, self.ceiling
+        part = np.concatenate([wall, len(self.walls) + obstacle])
+        heights_m, thicknesses_m, materials = (np.array(column)[part] for column in zip(*builds, strict=True))
+        covered = shapely.GeometryCollection([*self._outlines, area.outline])
+        ground = shapely.GeometryCollection([covered, shapely.MultiPoint(arrays_m)])
         return Surfaces(
-            np.concatenate(ends),
+            np.concatenate([wall_ends, side_ends]),
             heights_m,
             thicknesses_m,
             materials,
-            obstacle=np.repeat([-1] * len(self.walls) + list(range(len(footprints))), counts),
-            roofs=tuple(
-                Slab(shape, *build) for shape, build in zip(footprints, builds[len(self.walls) :], strict=True)
-            ),
-            floor=_slab(ground, 0.0, floor) if floor else None,
-            ceiling=_slab(covered, ceiling.height_m, ceiling) if ceiling else None,
+            obstacle=np.concatenate([np.full(len(wall), -1), obstacle]),
+            roofs=tuple(Slab(top, *build) for top, build in zip(footprints, builds[len(self.walls) :], strict=True)),
+            floor=_slab(ground, 0.0, self.floor) if self.floor else None,
+            ceiling=_slab(covered, self.ceiling.height_m, self.ceiling) if self.ceiling else None,
         )
+
+    def _standing_walls(self) -> tuple[np.ndarray, np.ndarray]:
+        """Segments (n, 2, 2), and the wall (n,) of each. A wall replaces earlier ones along it; a door opens all."""
+        doorways = [doorway for wall in self.walls for doorway in wall.doorways]
+        ends_m, owner = segments([*(wall.line for wall in self.walls), *doorways])
+        pieces_m, source = uncovered(ends_m, owner)
+        is_wall = owner[source] < len(self.walls)
+        return pieces_m[is_wall], owner[source][is_wall]
 
     @property
     def _outlines(self) -> list[shapely.Geometry]:
@@ -169,7 +184,7 @@ class FloorPlan(Settings):
 
     def _build(self, part: Upright) -> tuple[float, float, str]:
         """Height, thickness and material."""
-        height_m = part.height_m or self.height_m or (self.ceiling.height_m if self.ceiling else 3.0)
+        height_m = part.height_m or self.height_m or (self.ceiling.height_m if self.ceiling else DEFAULT_HEIGHT_M)
         return height_m, part.thickness_m or self.thickness_m, part.material or self.material
 
 

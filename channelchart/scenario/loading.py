@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from channelchart.scenario.environment import Environment
+from channelchart.scenario.geojson import with_drawing
 from channelchart.scenario.schema import Scenario
 from channelchart.support.errors import InputError, unknown_name
 from channelchart.support.files import PathLike, existing_file
@@ -20,8 +21,8 @@ SCENARIOS = Path(str(files("channelchart.bundled_scenarios")))
 ENVIRONMENTS = Path(__file__).with_name("environments")
 MAX_BASES = 16
 _COLUMN_ALIASES = {"time": ("t", "times", "timestamp", "timestamps"), "user": ("track",)}
-# An area has one shape, so giving it in one way drops the other way.
-_REPLACES = {"outline_m": ("x_m", "y_m"), "x_m": ("outline_m",)}
+# An area has one shape, so giving it in one way drops the other way. A new file is a new floor plan.
+_REPLACES = {"outline_m": ("x_m", "y_m"), "x_m": ("outline_m",), "file": ("walls", "obstacles")}
 
 
 def bundled_names() -> list[str]:
@@ -41,7 +42,7 @@ def bundled_environment(name: str) -> Environment:
     """One of the built-in generator's own parameter tables."""
     if name.lower() not in _names(ENVIRONMENTS):
         raise unknown_name("channel.environment for the built-in generator", name, _names(ENVIRONMENTS))
-    return validate(Environment, read_toml(ENVIRONMENTS / f"{name.lower()}.toml"))
+    return validate(Environment, ScenarioReader()._with_base({"base": name}, Path(), ENVIRONMENTS))
 
 
 class ScenarioReader:
@@ -54,7 +55,7 @@ class ScenarioReader:
         if isinstance(source, Scenario):
             if not overrides:
                 return source
-            values = source.model_dump(exclude_none=True)
+            values = source.to_dict()
         elif isinstance(source, Mapping):
             values = self._with_base(source, Path(), SCENARIOS)
         else:
@@ -62,7 +63,7 @@ class ScenarioReader:
             values = self._with_base({"name": path.stem, **read_toml(path)}, path.parent, SCENARIOS)
         for key, value in (overrides or {}).items():
             values = self._with_files(_with_override(values, key, value), Path())
-        return validate(Scenario, values)
+        return validate(Scenario, self._with_drawing(values))
 
     def _find(self, name: str, folder: Path, library: Path | None = None) -> Path:
         path = folder / expanduser(name)  # noqa: PTH111 (Path's own raises on a name like ~old.toml)
@@ -87,6 +88,9 @@ class ScenarioReader:
         values, tracks, channel = dict(values), values.get("tracks"), values.get("channel")
         if isinstance(tracks, list):
             values["tracks"] = [self._with_points(track, folder) for track in tracks]
+        if isinstance(plan := values.get("floor_plan"), Mapping) and isinstance(plan.get("file"), str | Path):
+            # It is read last, because a later override may still give its unit.
+            values["floor_plan"] = {**plan, "file": str(folder.resolve() / expanduser(plan["file"]))}  # noqa: PTH111
         if isinstance(channel, Mapping):
             values["channel"] = channel = dict(channel)
             table = channel.get("environment")
@@ -98,6 +102,11 @@ class ScenarioReader:
             if isinstance(channel.get("quadriga_path"), str | Path):
                 channel["quadriga_path"] = str(folder.resolve() / expanduser(channel["quadriga_path"]))  # noqa: PTH111
         return values
+
+    def _with_drawing(self, values: dict[str, Any]) -> dict[str, Any]:
+        if not (isinstance(plan := values.get("floor_plan"), Mapping) and "file" in plan):
+            return values
+        return values | {"floor_plan": with_drawing(plan, self._find(str(plan["file"]), Path()))}
 
     def _with_points(self, track: Any, folder: Path) -> Any:
         if not (isinstance(track, Mapping) and "file" in track):

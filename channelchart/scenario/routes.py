@@ -1,10 +1,10 @@
-"""Routes through an area, as polylines (points, 2), and points along them."""
+"""Routes through a region, as polylines (points, 2), and points along them."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from channelchart.scenario.area import Area, hits_wall
+from channelchart.scenario.region import Region
 from channelchart.support.errors import InputError
 from channelchart.support.limits import check_size
 
@@ -39,21 +39,20 @@ def rounded(route: np.ndarray) -> np.ndarray:
     return route
 
 
-def random_walk(area: Area, leg_m: float) -> Router:
+def random_walk(region: Region, leg_m: float) -> Router:
     """Chains arcs of length `leg_m` and random curvature that keep clear of the walls."""
-    walls = area.walls
     # Each arc goes on straight for half a leg, to see that it does not end facing a wall.
     progress = np.minimum((np.arange(ARC_STEPS * 3 // 2) + 0.5) / ARC_STEPS, 1)
 
     def route(length_m: float, rng: np.random.Generator) -> np.ndarray:
         check_size("The number of legs in a random walk", length_m / leg_m, MAX_LEGS, "Raise its leg_m.")
-        legs, heading, stride = [area.scatter(1, rng)], rng.uniform(-np.pi, np.pi), leg_m / ARC_STEPS
+        legs, heading, stride = [region.scatter(1, rng)], rng.uniform(-np.pi, np.pi), leg_m / ARC_STEPS
         while length_m >= 0:
             turns = TURN_SPREADS * rng.normal(size=len(TURN_SPREADS))
             headings = heading + turns[:, None] * progress
             moves = stride * np.stack([np.cos(headings), np.sin(headings)], axis=-1)
             ends = legs[-1][-1] + moves.cumsum(axis=1)
-            is_clear = ~hits_wall(ends - moves, ends, walls).any(axis=1)
+            is_clear = region.is_clear(np.insert(ends, 0, legs[-1][-1], axis=1))
             if is_clear.any():
                 choice = is_clear.argmax()
                 legs.append(ends[choice, :ARC_STEPS])
@@ -65,19 +64,17 @@ def random_walk(area: Area, leg_m: float) -> Router:
     return route
 
 
-def street_grid(area: Area, block_m: float) -> Router:
+def street_grid(region: Region, block_m: float) -> Router:
     """Drives along a square grid of streets, turning at random and back only at a dead end."""
-    low, high = area.bounds
+    low, high = region.bounds
     shape = np.maximum(np.round((high - low) / block_m), 1).astype(int)
     check_size("The number of street crossings", shape.prod(dtype=float), MAX_CROSSINGS, "Raise block_m.")
     crossings = (low + high) / 2 + block_m * (np.indices(shape).reshape(2, -1).T - (shape - 1) / 2)
     moves = block_m * np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
     strides = shape[1], 1, -shape[1], -1
     is_open = (abs(crossings[:, None] + moves - (low + high) / 2) < block_m * shape / 2).all(axis=-1)
-    for nudge in 1e-6 * moves:  # or a street could lie exactly along a wall
-        is_open &= area.contains(crossings + nudge)[:, None]
-    for wall in area.walls:
-        is_open &= ~hits_wall(crossings[:, None], crossings[:, None] + moves, wall[None])
+    for way, move in enumerate(moves):
+        is_open[:, way] &= region.is_clear(np.stack([crossings, crossings + move], axis=1))
     streets = np.argwhere(is_open)
     if not len(streets):
         raise InputError(f"No street of {block_m:g} m fits in the area. Lower block_m.")

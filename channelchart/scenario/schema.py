@@ -5,6 +5,7 @@ import math
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+import shapely
 from pydantic import Discriminator, Field, Tag, ValidationInfo, field_validator, model_validator
 
 from channelchart.scenario.antennas import MAX_ANTENNAS, AnyArray
@@ -13,6 +14,7 @@ from channelchart.scenario.environment import Environment
 from channelchart.scenario.floor_plan import FloorPlan
 from channelchart.scenario.quantities import Coordinate, Count, Fraction, Positive, Whole
 from channelchart.scenario.radio import Impairments, Radio
+from channelchart.scenario.region import Region
 from channelchart.scenario.surfaces import Surfaces
 from channelchart.scenario.tracks import AnyTrack
 from channelchart.support.limits import check_csi_shape, check_size
@@ -114,6 +116,20 @@ class Scenario(Settings):
             return None
         return self.floor_plan.surfaces(self.area, self.antenna_positions_m[..., :2].reshape(-1, 2))
 
+    @property
+    def open_ground(self) -> shapely.Geometry:
+        """The area less the walls and obstacles: what a dataset stores as its floor plan."""
+        surfaces = self.surfaces
+        return self.area.polygon if surfaces is None else self.area.polygon.difference(surfaces.footprint)
+
+    @property
+    def region(self) -> Region:
+        """Where users are placed: the open ground, less the clearance along its edges."""
+        ground = self.open_ground
+        if self.floor_plan is not None:
+            ground = ground.buffer(-self.floor_plan.clearance_m, quad_segs=2)
+        return Region(ground, self.area.bounds)
+
     def seed_of_site(self, seed: int) -> int:
         """The seed of all that stays when other users come on another day, given the simulation's seed."""
         return seed if self.site_seed is None else self.site_seed
@@ -127,9 +143,14 @@ class Scenario(Settings):
     def _fastest_mps(self) -> float:
         return max((track.speed_mps for track in self.tracks), default=0.0)
 
+    def to_dict(self) -> dict[str, Any]:
+        """Every setting. An area that follows from the floor plan is left out, so that it follows a changed one too."""
+        return self.model_dump(exclude={"area"} - self.model_fields_set, exclude_none=True)
+
     def to_json(self) -> str:
         """Every setting, with the contents of the files that the scenario named."""
-        values = self.model_dump(exclude={"channel": {"quadriga_path"}}, exclude_none=True)
+        values = self.to_dict()
+        values["channel"].pop("quadriga_path", None)
         if np.isinf(self.radio.snr_db):
             values["radio"]["snr_db"] = "inf"  # JSON has no infinity
         return json.dumps(values)

@@ -1,5 +1,6 @@
 """A floor plan as the generators see it: upright rectangles and level slabs, in plain arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,9 +42,19 @@ class Surfaces:
     def __len__(self) -> int:
         return len(self.ends_m)
 
+    @property
+    def footprint(self) -> shapely.Geometry:
+        """The ground that the obstacles and the free walls, at their full thickness, take up."""
+        is_free = self.obstacle < 0
+        lines = shapely.linestrings(self.ends_m[is_free])
+        walls = shapely.buffer(lines, self.thicknesses_m[is_free] / 2, cap_style="square")
+        return shapely.union_all([*np.asarray(walls), *(roof.outline for roof in self.roofs)])
 
-def segments(lines: shapely.Geometry) -> np.ndarray:
-    """The two ends (segments, 2, 2) of every straight piece of a line or of several."""
-    points, line = shapely.get_coordinates(shapely.get_parts(lines), return_index=True)
-    ends = np.stack([points[:-1], points[1:]], axis=1)[line[:-1] == line[1:]]
-    return ends[(ends[:, 0] != ends[:, 1]).any(axis=1)]
+
+def segments(lines: Sequence[shapely.Geometry]) -> tuple[np.ndarray, np.ndarray]:
+    """The two ends (segments, 2, 2) of every straight piece of these lines, and which line (segments,) it is from."""
+    parts, owner = shapely.get_parts(np.array(lines, object), return_index=True)
+    points, part = shapely.get_coordinates(parts, return_index=True)
+    ends = np.stack([points[:-1], points[1:]], axis=1)
+    is_segment = (part[:-1] == part[1:]) & (points[:-1] != points[1:]).any(axis=1)
+    return ends[is_segment], owner[part[:-1][is_segment]]

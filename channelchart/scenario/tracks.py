@@ -10,9 +10,13 @@ from pydantic import Field, model_validator
 
 from channelchart.measurements import STATIC
 from channelchart.scenario import routes
-from channelchart.scenario.area import Area
+from channelchart.scenario.navigation import goal_to_goal
 from channelchart.scenario.quantities import Coordinate, Count, Point2, Positive, Whole
+from channelchart.scenario.region import Region
 from channelchart.support.settings import Settings
+
+PACE_S = 6.0  # A user takes this long to change to a new random speed.
+TURN_S = 1.0  # A turn starts about this long before its corner.
 
 
 @dataclass(frozen=True)
@@ -30,8 +34,8 @@ class Track(Settings):
     drifting: bool = True
 
 
-class Steady(Track):
-    """Movement at constant speed, sampled at a constant interval."""
+class Routed(Track):
+    """Movement along a route, sampled at a constant interval."""
 
     speed_mps: Positive
     interval_s: Positive
@@ -46,12 +50,14 @@ class Steady(Track):
         """The samples that were asked for by number, and that users.count must leave room for."""
         return self.samples or 0
 
-    def _follow(self, route: np.ndarray, count: int, user: int = 0) -> Samples:
-        steps = np.arange(count)
-        return Samples(routes.points_along(route, steps * self.step_m), steps * self.interval_s, np.full(count, user))
+    def _follow(self, route: np.ndarray, distances_m: np.ndarray, user: int = 0) -> Samples:
+        count = len(distances_m)
+        return Samples(
+            routes.points_along(route, distances_m), np.arange(count) * self.interval_s, np.full(count, user)
+        )
 
 
-class Waypoints(Steady):
+class Waypoints(Routed):
     """One user who follows `points_m`: once, or to and fro until `samples` are taken."""
 
     kind: Literal["waypoints"]
@@ -72,17 +78,17 @@ class Waypoints(Steady):
     def own_count(self) -> int:
         return self.samples or int(routes.mileage(self.route)[-1] / self.step_m + 1e-9) + 1
 
-    def sample(self, count: int, area: Area, streams: Iterator[np.random.Generator]) -> list[Samples]:
-        return [self._follow(self.route, count)]
+    def sample(self, count: int, region: Region, streams: Iterator[np.random.Generator]) -> list[Samples]:
+        return [self._follow(self.route, np.arange(count) * self.step_m)]
 
 
-class Wandering(Steady):
+class Wandering(Routed):
     """`users` on random routes. Without `samples` for each, they share what is left of users.count."""
 
     users: Whole = Field(default=1, ge=1, le=1_000_000)
 
     @abstractmethod
-    def router(self, area: Area) -> routes.Router: ...
+    def router(self, region: Region) -> routes.Router: ...
 
     @property
     def required_count(self) -> int:
@@ -92,13 +98,21 @@ class Wandering(Steady):
     def own_count(self) -> int | None:
         return self.required_count or None
 
-    def sample(self, count: int, area: Area, streams: Iterator[np.random.Generator]) -> list[Samples]:
-        router = self.router(area)
+    def sample(self, count: int, region: Region, streams: Iterator[np.random.Generator]) -> list[Samples]:
+        router = self.router(region)
         return [
-            self._follow(router(share * self.step_m, next(streams)), share, user)
+            self._wander(router, share, user, next(streams))
             for user, share in enumerate(even_shares(count, self.users))
             if share
         ]
+
+    def distances_m(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """How far (count,) a user has come at each sample."""
+        return np.arange(count) * self.step_m
+
+    def _wander(self, router: routes.Router, count: int, user: int, rng: np.random.Generator) -> Samples:
+        distances_m = self.distances_m(count, rng)
+        return self._follow(router(distances_m[-1] + self.step_m, rng), distances_m, user)
 
 
 class RandomWalk(Wandering):
@@ -107,17 +121,40 @@ class RandomWalk(Wandering):
     kind: Literal["random-walk"]
     leg_m: Positive | None = None
 
-    def router(self, area: Area) -> routes.Router:
-        side_m = np.ptp(area.bounds, axis=0).min()
-        return routes.random_walk(area, min(self.leg_m or side_m / 8, side_m))
+    def router(self, region: Region) -> routes.Router:
+        side_m = np.ptp(region.bounds, axis=0).min()
+        return routes.random_walk(region, min(self.leg_m or side_m / 8, side_m))
 
 
 class StreetGrid(Wandering):
     kind: Literal["street-grid"]
     block_m: Positive
 
-    def router(self, area: Area) -> routes.Router:
-        return routes.street_grid(area, self.block_m)
+    def router(self, region: Region) -> routes.Router:
+        return routes.street_grid(region, self.block_m)
+
+
+class Goals(Wandering):
+    """From one random goal to the next, round the walls. The speed drifts between `min_speed_mps` and `speed_mps`."""
+
+    kind: Literal["goals"]
+    min_speed_mps: float | None = Field(default=None, ge=0)
+
+    @model_validator(mode="after")
+    def _speeds_are_in_order(self) -> Self:
+        if (self.min_speed_mps or 0) > self.speed_mps:
+            raise ValueError("min_speed_mps is above speed_mps, which is the top speed")
+        return self
+
+    def router(self, region: Region) -> routes.Router:
+        return goal_to_goal(region, turn_m=TURN_S * self.speed_mps)
+
+    def distances_m(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        slowest_mps = self.speed_mps / 3 if self.min_speed_mps is None else self.min_speed_mps
+        paces = np.arange(count - 1) * min(self.interval_s / PACE_S, 1)
+        # A stream of its own, so that more samples do not change the route.
+        speeds_mps = rng.spawn(1)[0].uniform(slowest_mps, self.speed_mps, int(paces.max(initial=0)) + 2)
+        return np.r_[0, np.interp(paces, np.arange(len(speeds_mps)), speeds_mps).cumsum() * self.interval_s]
 
 
 class Points(Track):
@@ -156,7 +193,7 @@ class Points(Track):
         seconds, metres = self._steps()
         return float(np.max(metres / seconds, initial=0))
 
-    def sample(self, count: int, area: Area, streams: Iterator[np.random.Generator]) -> list[Samples]:
+    def sample(self, count: int, region: Region, streams: Iterator[np.random.Generator]) -> list[Samples]:
         return [self._listed()]
 
     def _listed(self) -> Samples:
@@ -173,7 +210,7 @@ class Points(Track):
         return np.diff(listed.times_s[order])[same], np.diff(routes.mileage(listed.positions_m[order]))[same]
 
 
-AnyTrack = Annotated[Waypoints | RandomWalk | StreetGrid | Points, Field(discriminator="kind")]
+AnyTrack = Annotated[Waypoints | RandomWalk | StreetGrid | Goals | Points, Field(discriminator="kind")]
 
 
 def even_shares(total: int, parts: int) -> list[int]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from channelchart.measurements import STATIC
+from channelchart.scenario.plan_checks import check_against_plan
 from channelchart.scenario.schema import Scenario
 from channelchart.scenario.tracks import Samples, even_shares
 from channelchart.support.limits import check_memory
@@ -30,12 +31,13 @@ class Placement:
 def place_users(scenario: Scenario, seed: int = 0) -> Placement:
     """Where and when each sample is taken. Tracks are numbered from 0 in the scenario's order."""
     check_memory(f"Placing {scenario.samples:,} samples", scenario.samples * BYTES_PER_SAMPLE, "Lower users.count.")
-    counts = _track_counts(scenario)
+    check_against_plan(scenario)
+    counts, region = _track_counts(scenario), scenario.region
     parts, tracks, first_track = [], [], 0
     for number, (entry, count) in enumerate(zip(scenario.tracks, counts, strict=True)):
         if count:
             streams = (stream(seed, "routes", number, user) for user in itertools.count())
-            samples = entry.sample(count, scenario.area, streams)
+            samples = entry.sample(count, region, streams)
             user = np.concatenate([part.user for part in samples])
             names, rank = np.unique(user[user != STATIC], return_inverse=True)
             user[user != STATIC] = first_track + rank
@@ -43,7 +45,7 @@ def place_users(scenario: Scenario, seed: int = 0) -> Placement:
             parts += samples
             tracks.append(user)
     static = scenario.samples - sum(counts)
-    points = scenario.area.scatter(static, stream(seed, "static users"))
+    points = region.scatter(static, stream(seed, "static users"))
     parts.append(Samples(points, np.full(static, np.nan), np.full(static, STATIC)))
     track = np.concatenate([*tracks, parts[-1].user])
     may_drift = np.repeat([*(entry.drifting for entry in scenario.tracks), False], [*counts, static])

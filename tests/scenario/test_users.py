@@ -18,7 +18,8 @@ def placed(tracks, count=None, name="hall", seed=0):
 @given(st.sampled_from(["hall-u", "hall-hole"]), st.sampled_from([[], *([w] for w in WANDERERS)]), st.integers(0, 999))
 def test_nobody_leaves_the_area(name, tracks, seed):
     points = placed(tracks, 300, name, seed).positions_m[:, :2]
-    outline, *holes = load_scenario(name).area.polygons
+    area = load_scenario(name).area
+    outline, holes = area.outline_m or [(0, 0), (16, 0), (16, 16), (0, 16)], area.holes_m
     assert Path(outline).contains_points(points).all()
     assert not any(Path(hole).contains_points(points).any() for hole in holes)
 

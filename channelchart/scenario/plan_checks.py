@@ -1,0 +1,59 @@
+"""Refuses arrays and given routes that contradict the floor plan."""
+
+import numpy as np
+import shapely
+
+from channelchart.scenario.schema import Scenario
+from channelchart.scenario.surfaces import Surfaces, segments
+from channelchart.scenario.tracks import Points, Waypoints
+from channelchart.support.errors import InputError
+
+FARTHEST_ARRAY_M = 50e3
+
+
+def check_against_plan(scenario: Scenario) -> None:
+    """Raises InputError if an array is walled in or far away, or if a user would pass through a wall."""
+    if (surfaces := scenario.surfaces) is None:
+        return
+    _check_arrays(scenario, surfaces)
+    if surfaces.ceiling and not 0 < scenario.users.height_m < surfaces.ceiling.height_m:
+        raise InputError(
+            f"users.height_m must lie between the floor and the ceiling at {surfaces.ceiling.height_m:g} m."
+        )
+    _check_tracks(scenario)
+
+
+def _check_arrays(scenario: Scenario, surfaces: Surfaces) -> None:
+    corners = shapely.MultiPoint(surfaces.ends_m.reshape(-1, 2))
+    for number, array in enumerate(scenario.arrays):
+        x, y, z = array.position_m
+        if corners.distance(shapely.Point(x, y)) > FARTHEST_ARRAY_M:
+            raise InputError(
+                f"arrays.{number} is over {FARTHEST_ARRAY_M / 1e3:g} km from the floor plan, which starts at "
+                f"{corners.bounds[:2]}. Give both in the same frame."
+            )
+        tops_m = [roof.height_m for roof in surfaces.roofs if shapely.contains_xy(roof.outline, x, y)]
+        if tops_m and z <= max(tops_m):
+            raise InputError(
+                f"arrays.{number} is inside an obstacle. Move it, or raise it above {max(tops_m):g} m. "
+                'If the polygons of a GeoJSON file are rooms, set floor_plan.polygons = "walls".'
+            )
+
+
+def _check_tracks(scenario: Scenario) -> None:
+    given = {n: track for n, track in enumerate(scenario.tracks) if isinstance(track, Waypoints | Points)}
+    if not given:
+        return
+    ground = scenario.open_ground
+    shapely.prepare(ground)
+    for number, track in given.items():
+        if isinstance(track, Waypoints):
+            parts = shapely.linestrings(segments([shapely.LineString(track.route)])[0])
+        else:  # Listed points may lie far apart, with the way between them unknown.
+            parts = shapely.points(np.array(track.points_m)[:, :2])
+        if len(outside := np.asarray(parts)[~shapely.covers(ground, parts)]):
+            x, y = shapely.get_coordinates(outside[0].difference(ground) or outside[0])[0]
+            raise InputError(
+                f"tracks.{number} meets a wall or an obstacle, or leaves the area, at ({x:.7g}, {y:.7g}). "
+                'Lead it through a door, or let kind = "goals" find the way.'
+            )
