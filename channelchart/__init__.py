@@ -28,6 +28,7 @@ _EXPORTS = {
     "methods.model": ("Model", "load_model"),
     "plots.chart": ("plot_chart",),
     "plots.errors": ("plot_error_distribution", "plot_error_map", "plot_tracks"),
+    "plots.floor_plan": ("draw_floor_plan",),
     "plots.scenario": ("plot_scenario",),
     "support.progress": ("show_progress",),
     "scenario": ("load_scenario",),

@@ -26,6 +26,7 @@ from channelchart.scenario import Placement, Scenario, ScenarioLike, place_users
 from channelchart.support import progress
 from channelchart.support.errors import InputError
 from channelchart.support.limits import check_memory, check_size, usable_cores
+from channelchart.support.plugins import plugins
 from channelchart.support.threads import map_in_order
 from channelchart.version import __version__
 
@@ -84,7 +85,7 @@ def simulate_blocks(
     users = place_users(scenario, seed)
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1, "blas"))
-        generator = stack.enter_context(closing(GENERATORS[scenario.channel.generator](scenario, users, seed)))
+        generator = stack.enter_context(closing(_generator_class(scenario.channel.generator)(scenario, users, seed)))
         if scenario.floor_plan and not generator.obeys_walls:
             _log.warning(f"The {generator.name} generator ignores walls: they steer the users, but not the waves.")
         line_of_sight: dict[int, np.ndarray] = {}
@@ -100,6 +101,13 @@ def simulate_blocks(
             lambda job: (job[0], impair(job[1], job[0], scenario, seed, set_power)), chunks, workers
         )
         yield from _as_datasets(stack.enter_context(closing(measured)), generator, line_of_sight)
+
+
+def _generator_class(name: str) -> type[Generator]:
+    kind = GENERATORS.get(name) or plugins("generators")[name].load()
+    if not (isinstance(kind, type) and issubclass(kind, Generator)):
+        raise InputError(f"The entry point of the generator {name!r} must name a subclass of channels.paths.Generator.")
+    return kind
 
 
 def _clean_chunks(generator: Generator, chunk_size: int, workers: int, line_of_sight: dict[int, np.ndarray]) -> Chunks:

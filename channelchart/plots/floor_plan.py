@@ -46,4 +46,3 @@ def _fill(axes: Axes, shapes: list[shapely.Geometry], **style: object) -> None:
         path = Path.make_compound_path(*(Path(shapely.get_coordinates(ring), closed=True) for ring in rings))
         axes.add_artist(PathPatch(path, **style))  # type: ignore[arg-type]
         axes.update_datalim(path.vertices)
-        axes.autoscale_view()

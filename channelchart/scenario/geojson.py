@@ -28,8 +28,7 @@ FARTHEST_FROM_ORIGIN_M = 100e3
 LONGEST_USUAL_WALL_M = 300.0
 KINDS = ("wall", "obstacle", "door")
 
-_LENGTH = re.compile(r"(\d*[.,]?\d+)\s*([a-z']*)")
-_UNIT_NAMES = {"": "m", "'": "ft"}
+_LENGTH = re.compile(r"(\d+(?:[.,]\d*)?)\s*([a-z']*)")
 _log = logging.getLogger(__name__)
 
 
@@ -42,7 +41,7 @@ class Drawing(Settings):
     """The keys of `[floor_plan]` that say how to read its `file`.
 
     Attributes:
-        unit: of the coordinates.
+        unit: of the coordinates, and of the properties that name none.
         origin: for coordinates in degrees, the place that becomes x = y = 0, with x east and y north.
         polygons: what a polygon is, unless its own `kind` says.
     """
@@ -59,24 +58,26 @@ class Feature:
     name: str
     geometry: shapely.Geometry
     properties: Mapping[str, Any]
+    unit: str = "m"
 
     def length_m(self, key: str) -> float | None:
-        """The property `key`_m or `key`: a number of metres, or text with a unit such as "40 ft"."""
-        value = self.properties.get(f"{key}_m", self.properties.get(key))
-        if value is None or type(value) in (int, float):
-            return value
-        match = _LENGTH.fullmatch(str(value).strip().lower())
-        if not match or (unit := _UNIT_NAMES.get(match[2], match[2])) not in METRES_PER_UNIT:
-            raise InputError(f"{self.name} has the {key} {value!r:.40}. Give a number of metres.")
+        """The property `key`_m in metres, or `key` in the file's unit. Text may name its own, as in "40 ft"."""
+        name, unit = (f"{key}_m", "m") if f"{key}_m" in self.properties else (key, self.unit)
+        if name not in self.properties:
+            return None
+        match = _LENGTH.fullmatch(str(self.properties[name]).strip().lower())
+        if not match or (unit := match[2].replace("'", "ft") or unit) not in METRES_PER_UNIT:
+            raise InputError(f"{self.name} has the {name} {self.properties[name]!r:.40}. Give a number, such as 2.5.")
         return float(match[1].replace(",", ".")) * METRES_PER_UNIT[unit]
 
     @property
     def build(self) -> dict[str, Any]:
         """Material, height and thickness. A map's storeys and facade stand in for them; 0 is its word for unknown."""
         facade = self.properties.get("building:material")
+        storeys = replace(self, unit="m").length_m("building:levels") or 0
         return {
             "material": self.properties.get("material", facade if facade in MATERIALS else None),
-            "height_m": self.length_m("height") or STOREY_M * (self.length_m("building:levels") or 0) or None,
+            "height_m": self.length_m("height") or STOREY_M * storeys or None,
             "thickness_m": self.length_m("thickness"),
         }
 
@@ -114,12 +115,19 @@ def _read_features(path: PathLike) -> list[Feature]:
                 continue
             given = (entry.get("properties") or {}).items()
             properties = {key.strip().lower(): value for key, value in given if value not in (None, "")}
-            # Twice, since a collection's parts may have parts.
-            parts = shapely.get_parts(shapely.get_parts(shapely.force_2d(shapely.geometry.shape(geometry))))
-            features += [Feature(f"Feature {number} of {path}", part, properties) for part in parts if part]
+            parts = _simple_parts(shapely.force_2d(shapely.geometry.shape(geometry)))
+            features += [Feature(f"Feature {number} of {path}", part, properties) for part in parts]
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, shapely.errors.ShapelyError) as error:
         raise InputError(f"{path} is not valid GeoJSON ({error}). Export lines and polygons as GeoJSON.") from None
+    if re.search(r"\b(3857|900913)\b", str(root.get("crs"))):
+        raise InputError(f"{path} is in Web Mercator, which stretches lengths. Export it in WGS 84 or in UTM.")
     return features
+
+
+def _simple_parts(geometry: shapely.Geometry) -> list[shapely.Geometry]:
+    if isinstance(geometry, shapely.geometry.base.BaseMultipartGeometry):
+        return [simple for part in geometry.geoms for simple in _simple_parts(part)]
+    return [] if geometry.is_empty else [geometry]
 
 
 def _built_features(features: list[Feature], path: Path) -> list[Feature]:
@@ -158,7 +166,8 @@ def _in_metres(features: list[Feature], drawing: Drawing, path: Path) -> list[Fe
         shapes = shapely.transform(shapes, lambda points: points * METRES_PER_UNIT[str(drawing.unit)])
     else:
         _check_metres(shapes, path)
-    return [replace(feature, geometry=shape) for feature, shape in zip(features, shapes, strict=True)]
+    unit = drawing.unit or "m"
+    return [replace(feature, geometry=shape, unit=unit) for feature, shape in zip(features, shapes, strict=True)]
 
 
 def _projected(shapes: np.ndarray, origin: Origin, path: Path) -> np.ndarray:
@@ -184,7 +193,7 @@ def _check_metres(shapes: np.ndarray, path: Path) -> None:
             f"origin = {{ latitude = {latitude:.6f}, longitude = {longitude:.6f} }}. "
             'If it is in metres, set unit = "m".'
         )
-    ends, _ = segments([shape.boundary if isinstance(shape, shapely.Polygon) else shape for shape in shapes])
+    ends, _ = segments([_lines(shape) for shape in shapes])
     if len(ends) and (usual := np.median(np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1))) > LONGEST_USUAL_WALL_M:
         raise InputError(
             f"A typical wall in {path} is {usual:,.0f} long, which is a lot for metres. "
@@ -193,9 +202,9 @@ def _check_metres(shapes: np.ndarray, path: Path) -> None:
 
 
 def _kind(feature: Feature, drawing: Drawing) -> str:
-    shape = feature.geometry.geom_type
-    allowed = {"Point": ("door",), "LineString": ("wall", "door"), "Polygon": ("obstacle", "wall")}[shape]
-    usual = "wall" if shape == "Polygon" and drawing.polygons == "walls" else allowed[0]
+    shape, dimension = feature.geometry.geom_type, shapely.get_dimensions(feature.geometry)
+    allowed = [("door",), ("wall", "door"), ("obstacle", "wall")][dimension]
+    usual = "wall" if dimension and drawing.polygons == "walls" else allowed[0]
     kind = str(feature.properties.get("kind", usual)).strip().lower()
     if kind not in allowed:
         raise InputError(f"{feature.name} has the kind {kind!r:.40}, but a {shape} can be: {', '.join(allowed)}.")
@@ -204,17 +213,13 @@ def _kind(feature: Feature, drawing: Drawing) -> str:
 
 def _walls(features: list[Feature], doors: list[Feature]) -> list[dict[str, Any]]:
     """Each door goes to the nearest wall. A door that is drawn as a line is as wide as that line."""
-    lines = [
-        (feature, line)
-        for feature in features
-        for line in (shapely.get_rings(feature.geometry) if feature.geometry.area else [feature.geometry])
-    ]
+    lines = [(feature, line) for feature in features for line in shapely.get_parts(_lines(feature.geometry))]
     walls = [feature.checked(Wall, points_m=_corners(line)) for feature, line in lines]
     tree = shapely.STRtree([line for _, line in lines])
     for door in doors:
         middle = door.geometry.centroid
         width_m = door.length_m("width") or door.geometry.length or DOOR_WIDTH_M
-        if not len(near := tree.query_nearest(middle, max_distance=abs(width_m) / 2)):
+        if not len(near := tree.query_nearest(middle, max_distance=width_m / 2)):
             raise InputError(f"{door.name} is a door, but no wall passes through it. Move it onto a wall.")
         walls[near[0]].setdefault("doors_m", []).append([middle.x, middle.y, width_m])
     return walls
@@ -229,6 +234,10 @@ def _obstacles(features: list[Feature]) -> list[dict[str, Any]]:
         for part in shapely.get_parts(mended([feature.geometry]))  # type: ignore[list-item]
         if part
     ]
+
+
+def _lines(geometry: shapely.Geometry) -> shapely.Geometry:
+    return geometry.boundary if isinstance(geometry, shapely.Polygon) else geometry
 
 
 def _corners(line: shapely.Geometry) -> list[list[float]]:

@@ -87,12 +87,14 @@ def goal_to_goal(region: Region, turn_m: float) -> Router:
         check_size("The number of goals in a walk", 2 * length_m / piece.area**0.5, MAX_GOALS, "Lower its speed_mps.")
         triangle, point = mesh.draw(rng)
         legs = [point[None]]
-        while length_m >= 0:
+        while length_m >= -turn_m:
             start, (triangle, point) = triangle, mesh.draw(rng)
             way = mesh.way(start, triangle, share=rng.uniform(0.25, 0.75))
             leg = straightened(np.vstack([legs[-1][-1], way, point]), region)
             legs.append(leg[1:])
-            length_m -= mileage(leg)[-1] / 3  # Rounding shortens a route, but never to a third.
+            # Rounding takes at most `turn_m` from each corner, and at most half of a leg.
+            leg_m = mileage(leg)[-1]
+            length_m -= max(leg_m / 2, leg_m - turn_m * len(leg))
         return with_round_corners(np.concatenate(legs), region, turn_m)
 
     return route

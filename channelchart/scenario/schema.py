@@ -2,11 +2,11 @@
 
 import json
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import shapely
-from pydantic import Discriminator, Field, Tag, ValidationInfo, field_validator, model_validator
+from pydantic import Discriminator, Field, JsonValue, Tag, ValidationInfo, field_validator, model_validator
 
 from channelchart.scenario.antennas import MAX_ANTENNAS, AnyArray
 from channelchart.scenario.area import Area
@@ -17,10 +17,13 @@ from channelchart.scenario.radio import Impairments, Radio
 from channelchart.scenario.region import Region
 from channelchart.scenario.surfaces import Surfaces
 from channelchart.scenario.tracks import AnyTrack
+from channelchart.support.errors import unknown_name
 from channelchart.support.limits import check_csi_shape, check_size
+from channelchart.support.plugins import plugins
 from channelchart.support.seeds import MAX_SEED
 from channelchart.support.settings import Settings
 
+OWN_GENERATORS = ("vanilla", "builtin", "quadriga")
 MIN_SEGMENT_M = 0.1
 NameOrTable = Annotated[
     Annotated[str, Tag("name")] | Annotated[Environment, Tag("table")],
@@ -37,13 +40,23 @@ class Channel(Settings):
             out, a QuaDRiGa scenario keeps its own value, and the built-in generator has none.
         segment_length_m: how far a moving user keeps their scatterers.
         quadriga_path: QuaDRiGa's folder. It belongs to one machine, so datasets do not store it.
+        options: the settings of a generator that another package adds.
     """
 
-    generator: Literal["vanilla", "builtin", "quadriga"] = "builtin"
+    generator: str = "builtin"
     environment: NameOrTable = "berlin-los"
     spatial_consistency_m: float | None = Field(default=None, ge=0, le=1e6)
     segment_length_m: float = Field(default=20.0, ge=MIN_SEGMENT_M, le=1e6)
     quadriga_path: str | None = None
+    options: dict[str, JsonValue] | None = None
+
+    @model_validator(mode="after")
+    def _generator_exists(self) -> Self:
+        if self.generator not in OWN_GENERATORS and self.generator not in (added := plugins("generators")):
+            raise unknown_name("generator", self.generator, [*OWN_GENERATORS, *added])
+        if self.options and self.generator in OWN_GENERATORS:
+            raise ValueError(f"options are for generators from other packages; {self.generator} takes none")
+        return self
 
 
 class Users(Settings):

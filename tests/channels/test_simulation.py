@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from channelchart.channels import links, simulate, simulate_blocks, simulation, stored_scenario
+from channelchart.channels.vanilla import Vanilla
 from channelchart.measurements.arrays import SPEED_OF_LIGHT_MPS
 from channelchart.scenario import load_scenario
 from channelchart.support.errors import InputError
@@ -102,3 +103,31 @@ def test_streaming_holds_far_less_than_the_csi(monkeypatch, tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < total / 4
+
+
+def test_only_a_scenario_with_walls_stores_a_floor_plan(caplog):
+    assert simulate("hall-hole", 0, {"users.count": 2}).measurements.floor_plan is None
+    data = simulate("office", 0, {"users.count": 8, "channel.generator": "vanilla"})
+    assert data.measurements.floor_plan.equals(load_scenario("office").open_ground)
+    assert "vanilla generator ignores walls" in caplog.text
+
+
+class Shaded(Vanilla):
+    name = "shaded"
+
+    def line_of_sight(self, chunk, array):
+        return self.users.positions_m[chunk, array % 2] > self.scenario.channel.options["edge_m"]
+
+
+def test_a_package_adds_a_generator_whose_line_of_sight_is_stored(tmp_path, monkeypatch):
+    (info := tmp_path / "shade-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: shade\nVersion: 1.0")
+    (info / "entry_points.txt").write_text(f"[channelchart.generators]\nshaded = {__name__}:Shaded\nodd = math:pi")
+    overrides = {"users.count": 30, "tracks": [], "channel.generator": "shaded", "channel.options.edge_m": 8}
+    with pytest.raises(InputError, match="Unknown generator 'shaded'"):
+        load_scenario("hall", overrides)
+    monkeypatch.syspath_prepend(tmp_path)
+    data = simulate("hall", 0, overrides, chunk_size=7)
+    np.testing.assert_array_equal(data.line_of_sight, data.positions[:, [0, 1, 0, 1]] > 8)
+    with pytest.raises(InputError, match="subclass"):
+        simulate("hall", 0, overrides | {"channel.generator": "odd"})
