@@ -17,7 +17,7 @@ def info(file: Path, /, *, json: bool = False) -> None:
     from dataclasses import asdict
     from json import dumps
 
-    from channelchart.dataset.summary import summarize
+    from channelchart.experiments.usability import summarize
     from channelchart.support.files import existing_file
 
     with existing_file(file).open("rb") as stream:

@@ -1,39 +1,43 @@
 """Whether a dataset is usable: its CSI, tracks and anchors, and the methods that can run on it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from channelchart.dataset.csi_health import CsiHealth, check_csi
+from channelchart.dataset.csi_health import check_csi
 from channelchart.dataset.dataset import Dataset
+from channelchart.dataset.excerpt import Excerpt
 from channelchart.dataset.reading import open_dataset
 from channelchart.dataset.summary_text import GAP_IN_INTERVALS, AnchorSummary, Summary, TrackSummary
-from channelchart.measurements import ANCHORS_FOR_A_FRAME, Measurements
+from channelchart.measurements import Measurements
+from channelchart.measurements.junk import Junk
 from channelchart.support import progress
 from channelchart.support.blocks import row_blocks
 from channelchart.support.files import PathLike
 
-MIN_SAMPLES = 4
-_MIN_TRIPLET_STEPS, _AMPLE_TRIPLET_STEPS = 20, 300
 _COVERAGE_SAMPLES = 20_000
 
+# From the outline, an excerpt, the junk and whether all values are finite, to what each method lacks.
+Judge = Callable[[Measurements, Measurements, Junk, bool], dict[str, list[str]]]
 
-def summarize(data: Dataset | Measurements | PathLike) -> Summary:
-    """Checks a dataset, in memory or in a file. A file is read in blocks, so it may be larger than memory."""
+
+def summarize_with(data: Dataset | Measurements | PathLike, judge: Judge) -> Summary:
+    """The summary, in one pass over the CSI. Methods live in a layer above this one, so `judge` speaks for them."""
     if isinstance(data, Measurements):
         data = Dataset(data)
     if isinstance(data, Dataset):
         csi = data.measurements.csi
-        return _summary(data, (csi[rows] for rows in row_blocks(len(csi), csi[0].size)))
+        return _summary(data, (csi[rows] for rows in row_blocks(len(csi), csi[0].size)), judge)
     with open_dataset(data) as file, progress.task("Checking the CSI", len(file.outline)) as advance:
-        return _summary(file.outline, (advance(len(block)) or block for _, block in file.csi_blocks()))
+        return _summary(file.outline, (advance(len(block)) or block for _, block in file.csi_blocks()), judge)
 
 
-def _summary(data: Dataset, blocks: Iterable[np.ndarray]) -> Summary:
+def _summary(data: Dataset, blocks: Iterable[np.ndarray], judge: Judge) -> Summary:
     measurements, frequencies = data.measurements, data.measurements.frequencies_hz
     truth = np.empty((0, 2)) if data.positions is None else data.positions[np.isfinite(data.positions).all(axis=1)]
     with np.errstate(all="ignore"):
-        health, tracks = check_csi(blocks, measurements.csi.shape), _tracks(measurements)
+        excerpt = Excerpt(measurements)
+        health, tracks = check_csi(excerpt.passing(blocks), measurements.csi.shape), _tracks(measurements)
         anchors = _anchors(measurements.anchors.positions_m[:, :2], truth[:, :2])
         return Summary(
             shape=measurements.csi.shape,
@@ -46,7 +50,7 @@ def _summary(data: Dataset, blocks: Iterable[np.ndarray]) -> Summary:
             csi=health,
             tracks=tracks,
             anchors=anchors,
-            methods=_what_methods_lack(measurements, health, tracks, has_truth=len(truth) > 0),
+            methods=judge(measurements, excerpt.measurements(), health.junk, not health.infinite_values),
         )
 
 
@@ -94,31 +98,3 @@ def _anchors(anchors_m: np.ndarray, truth_m: np.ndarray) -> AnchorSummary:
         is_inside &= users @ normal + offset <= 1e-9
     distances_m = 2 * scale * np.quantile(KDTree(anchors).query(users)[0], [0.5, 0.95])
     return AnchorSummary(count, False, extent, float(is_inside.mean()), distances_m.tolist())
-
-
-def _what_methods_lack(
-    measurements: Measurements, health: CsiHealth, tracks: TrackSummary, *, has_truth: bool
-) -> dict[str, list[str]]:
-    """Methods live in a layer above this one, so a test keeps this table in step with them."""
-
-    def unless(is_met: bool, need: str) -> list[str]:
-        return [] if is_met else [need]
-
-    signal = unless(len(measurements) - health.silent_samples >= MIN_SAMPLES, f"{MIN_SAMPLES} samples with a signal")
-    signal += unless(not health.infinite_values, "CSI without infinite values")
-    remedy = "--anchors FRACTION" if has_truth else "--anchors FILE"
-    anchors = unless(len(measurements.anchors) >= ANCHORS_FOR_A_FRAME, f"{ANCHORS_FOR_A_FRAME} anchors ({remedy})")
-    track = unless(tracks.median_interval_s is not None, "a track with timestamps")
-    speed = unless(measurements.max_speed_mps is not None, "a top speed (--max-speed)")
-    steps = tracks.moving_samples - tracks.untimed_samples - tracks.repeated_times - tracks.tracks
-    is_mostly_tracked = steps >= max(_MIN_TRIPLET_STEPS, min(len(measurements) / 2, _AMPLE_TRIPLET_STEPS))
-    needs = {
-        **{name: [] for name in ("auto", "plain")},
-        "fad": anchors,
-        "fad-mad": anchors + track + speed,
-        **{name: [] for name in ("geodesic", "siamese")},
-        "triplet": unless(is_mostly_tracked, "timed tracks of 300 steps, or through half of the samples"),
-        "fingerprint": unless(len(measurements.anchors) > 0, f"anchors ({remedy})"),
-        **{name: [] for name in ("pca", "sammon", "isomap", "eigenmaps")},
-    }
-    return {name: signal or lacking for name, lacking in needs.items()}

@@ -11,10 +11,10 @@ from channelchart.charting.constraints import Constraints
 from channelchart.charting.network import Activation
 from channelchart.charting.options import AutoencoderSettings, BatchSize, NonNegative, Positive, Share, Steps
 from channelchart.features.angular import AngularFeatures
-from channelchart.measurements import ANCHORS_FOR_A_FRAME, Measurements
+from channelchart.measurements import Measurements
 from channelchart.methods.chart_locator import ChartLocator
+from channelchart.methods.needs import ANCHORS, TOP_SPEED, TRACK, angular_variety
 from channelchart.methods.recipe import Fitted, Method
-from channelchart.support.errors import InputError
 
 PAPER_SAMPLES = 2048
 
@@ -39,11 +39,6 @@ class PaperSettings(AutoencoderSettings):
 def anchor_constraints(measurements: Measurements, settings: PaperSettings) -> Constraints:
     """FAD at distance 0. For a 3-D chart, anchors without a height stand at the users' height."""
     anchors = measurements.anchors
-    if len(anchors) < ANCHORS_FOR_A_FRAME:
-        raise InputError(
-            f"This method needs at least {ANCHORS_FOR_A_FRAME} anchors, and there are {len(anchors)}. "
-            "Give them with --anchors FRACTION or --anchors FILE, or use --method auto."
-        )
     points = np.column_stack([anchors.positions_m, np.full(len(anchors), measurements.user_height_m or 0.0)])
     return Constraints.fad(anchors.index, points[:, : settings.dimensions], weight=settings.anchor_weight)
 
@@ -51,13 +46,7 @@ def anchor_constraints(measurements: Measurements, settings: PaperSettings) -> C
 def speed_constraints(measurements: Measurements, settings: PaperSettings) -> Constraints:
     """The paper's temporal "MAD": successive samples of one track are at most top speed times their gap apart."""
     pairs, gaps_s = measurements.pairs_in_time()
-    if not len(pairs):
-        raise InputError(
-            "fad-mad needs a moving user: two or more samples with timestamps and the same track number. "
-            "Add `timestamps_s` and `track` to the dataset, or use --method fad."
-        )
-    if measurements.max_speed_mps is None:
-        raise InputError("fad-mad needs the users' top speed. Give it with --max-speed M_PER_S (max_speed=).")
+    assert measurements.max_speed_mps is not None
     return Constraints.mrd(pairs, measurements.max_speed_mps * gaps_s, weight=settings.speed_weight)
 
 
@@ -78,6 +67,9 @@ def _fit(
     return Fitted(ChartLocator(features, trained.encoder), in_metres=bool(constraints), settings=settings)
 
 
-PLAIN = Method(PaperSettings, partial(_fit, ()))
-FAD = Method(PaperSettings, partial(_fit, (anchor_constraints,)))
-FAD_MAD = Method(PaperSettings, partial(_fit, (anchor_constraints, speed_constraints)))
+VARIETY = angular_variety(PaperSettings().sigma, PaperSettings().smoothing)
+PLAIN = Method(PaperSettings, partial(_fit, ()), (VARIETY,))
+FAD = Method(PaperSettings, partial(_fit, (anchor_constraints,)), (ANCHORS, VARIETY))
+FAD_MAD = Method(
+    PaperSettings, partial(_fit, (anchor_constraints, speed_constraints)), (ANCHORS, TRACK, TOP_SPEED, VARIETY)
+)

@@ -13,7 +13,8 @@ from channelchart.features.angular import AngularFeatures
 from channelchart.graph import DistanceGraph, isomap, join_pieces, landmark_paths
 from channelchart.graph.interpolation import RIDGE, interpolate
 from channelchart.measurements import Measurements
-from channelchart.methods.autoencoders import PaperSettings
+from channelchart.methods.autoencoders import VARIETY, PaperSettings
+from channelchart.methods.needs import are_varied
 from channelchart.methods.recipe import Estimate, Fitted, LocateOptions, Method
 from channelchart.storage import storable
 from channelchart.support.errors import InputError
@@ -113,7 +114,7 @@ def _fit(
     # Copies of a parked user would be each other's only neighbours, and silent samples say nothing of a place.
     known = known[np.sort(np.unique(known, axis=0, return_index=True)[1])]
     known = known[known.any(axis=1)]
-    if not np.ptp(known, axis=0).max() > 1e-5 * known.max():
+    if not are_varied(known):
         raise InputError("All samples have the same features, so there is nothing to chart. Give samples that differ.")
     known = known[np.sort(generator.permutation(len(known))[: settings.max_samples])]
     points, notes = reduce(known, settings, generator)
@@ -123,7 +124,7 @@ def _fit(
     return Fitted(locator, False, notes, settings.model_copy(update={"bands": features.bands}))
 
 
-PCA = Method(BaselineSettings, partial(_fit, _pca))
-SAMMON = Method(SammonSettings, partial(_fit, _sammon))
-ISOMAP = Method(IsomapSettings, partial(_fit, _isomap))
-EIGENMAPS = Method(EigenmapsSettings, partial(_fit, _eigenmaps))
+PCA = Method(BaselineSettings, partial(_fit, _pca), (VARIETY,))
+SAMMON = Method(SammonSettings, partial(_fit, _sammon), (VARIETY,))
+ISOMAP = Method(IsomapSettings, partial(_fit, _isomap), (VARIETY,))
+EIGENMAPS = Method(EigenmapsSettings, partial(_fit, _eigenmaps), (VARIETY,))

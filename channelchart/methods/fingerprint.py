@@ -10,10 +10,10 @@ from channelchart.features.angular import AngularFeatures
 from channelchart.graph import nearest_rows
 from channelchart.measurements import Measurements
 from channelchart.measurements.heights import floor_heights, nearest_floor
+from channelchart.methods.needs import LIVE_ANCHORS
 from channelchart.methods.recipe import Estimate, Fitted, LocateOptions, Method
 from channelchart.methods.site import sample_levels
 from channelchart.storage import storable
-from channelchart.support.errors import InputError
 from channelchart.support.settings import Settings
 
 
@@ -54,12 +54,7 @@ def _are_on_likeliest_floor(floors: np.ndarray, weights: np.ndarray) -> np.ndarr
 
 
 def _fit(measurements: Measurements, settings: FingerprintSettings, seed: int, device: str) -> Fitted:
-    anchors = measurements.anchors
-    if not len(anchors):
-        raise InputError("Fingerprinting needs anchors. Give them with --anchors FRACTION or --anchors FILE.")
-    anchors = anchors.chosen(sample_levels(measurements.csi[anchors.index]) > 0)
-    if not len(anchors):
-        raise InputError("Fingerprinting needs anchors with a signal, but the CSI of each is zero or missing.")
+    anchors = measurements.anchors.chosen(sample_levels(measurements.csi[measurements.anchors.index]) > 0)
     features = AngularFeatures.fitted(measurements.csi, settings.sigma, settings.bands)
     fingerprints = features(measurements.csi[anchors.index])
     positions_m, floors, notes = anchors.positions_m[:, :2], None, []
@@ -73,4 +68,4 @@ def _fit(measurements: Measurements, settings: FingerprintSettings, seed: int, d
     return Fitted(locator, True, tuple(notes), settings.model_copy(update={"bands": features.bands}))
 
 
-FINGERPRINT = Method(FingerprintSettings, _fit)
+FINGERPRINT = Method(FingerprintSettings, _fit, (LIVE_ANCHORS,))

@@ -1,22 +1,21 @@
 """Fits a named method to measurements."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from channelchart.charting.devices import check_device
 from channelchart.measurements import Anchors, Measurements, as_measurements
 from channelchart.measurements.degrees import check_metres
-from channelchart.measurements.junk import find_junk, probe_rows
 from channelchart.measurements.junk_text import junk_notes
+from channelchart.methods.admission import Admitted, check_needs
 from channelchart.methods.history import TrainingHistory
 from channelchart.methods.model import Model
 from channelchart.methods.recipe import Method
 from channelchart.methods.registry import MethodLike, refer_to
-from channelchart.methods.site import Site, sample_levels, without
+from channelchart.methods.site import Site, without
 from channelchart.support.errors import InputError
 from channelchart.support.settings import validate
 from channelchart.support.threads import own_threads
@@ -24,8 +23,6 @@ from channelchart.version import __version__
 
 if TYPE_CHECKING:
     from channelchart.positioning import Evidence
-
-MIN_SAMPLES = 4
 
 
 def fit(
@@ -63,25 +60,19 @@ def fit(
     overrides = {name: value for name, value in stated.items() if value is not None}
     given = replace(as_measurements(measurements), **overrides)  # type: ignore[arg-type]
     check_metres(given)
-    junk = find_junk(given.csi[probe_rows(given.csi.shape)]) if recipe.is_normalised else None
-    left_out = junk and junk.mask(given.csi.shape[1:])
-    given = without(given, left_out)
-    levels = sample_levels(given.csi)
-    site, silent = Site.of(given, levels, left_out), levels == 0
-    if (live := np.count_nonzero(levels)) < MIN_SAMPLES:
-        raise InputError(f"A chart needs at least {MIN_SAMPLES} samples with a signal; there are {live}.")
+    given, junk, levels, site = Admitted.of(given, recipe.is_normalised)
     parts = {"evidence": _own_evidence(evidence, recipe, site)} if evidence else {}
-    if recipe.is_normalised:
-        with own_threads():
-            fitted = recipe.fit(site.normalised(given), chosen, seed, device, **parts)
-    else:
-        fitted = recipe.fit(deepcopy(given), chosen, seed, device)  # The next method must find the data unchanged.
+    # A user's function gets a copy, so that the next method finds the data unchanged.
+    seen = site.normalised(given) if recipe.is_normalised else deepcopy(given)
+    check_needs(reference.name, recipe, seen)
+    with own_threads() if recipe.is_normalised else nullcontext():
+        fitted = recipe.fit(seen, chosen, seed, device, **parts)
     used = (fitted.settings or chosen).model_dump(mode="json")
     if isinstance(inner := fitted.locator, Model):  # The user's function called `fit` itself.
         history = replace(TrainingHistory.of(without(given, inner.site.left_out)), labels=inner.history.labels)
         return replace(inner, method=reference.name, settings=inner.settings | used, seed=seed, history=history)
-    notes = (*(junk_notes(junk, site.shape) if junk else ()), *fitted.notes)
-    if silent.any():
+    notes = (*junk_notes(junk, site.shape), *fitted.notes)
+    if (silent := levels == 0).any():
         notes += (f"{silent.sum()} samples are all zero or missing; `locate` flags them as unfamiliar.",)
     return Model(
         method=reference.name,
@@ -100,6 +91,6 @@ def fit(
 def _own_evidence(evidence: "Sequence[Evidence]", recipe: Method, site: Site) -> "list[Evidence]":
     from channelchart.methods.auto import OwnEvidence
 
-    if not recipe.takes_evidence:
+    if "evidence" not in recipe.parts:
         raise InputError('Only method="auto" takes evidence. Use that, or leave evidence out.')
     return [OwnEvidence.of(piece, site) for piece in (evidence if isinstance(evidence, list | tuple) else [evidence])]

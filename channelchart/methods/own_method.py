@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from channelchart.charting.devices import torch_device
 from channelchart.measurements import NO_ANCHORS, STATIC, Measurements
+from channelchart.methods.needs import Need
 from channelchart.methods.recipe import Estimate, Fitted, LocateOptions, Method
 from channelchart.support.errors import InputError
 from channelchart.support.settings import Settings
@@ -44,7 +45,10 @@ def own_method(function: Callable[..., Any]) -> Method:
         and not name.startswith("_")
     }
     settings = create_model("Settings", __base__=_OwnSettings, **fields)
-    return Method(settings, partial(_fit, function), is_normalised=False)
+    needs = getattr(getattr(function, "func", function), "needs", ())
+    if not (isinstance(needs, list | tuple) and all(isinstance(need, Need) for need in needs)):
+        raise InputError(f"{name_of(function)}.needs must be a list of channelchart.Need, not {needs!r:.60}.")
+    return Method(settings, partial(_fit, function), tuple(needs), is_normalised=False)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from channelchart.measurements import Measurements
+from channelchart.methods.needs import Need
 from channelchart.support.settings import Settings
 
 
@@ -54,7 +55,10 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Method:
-    """A settings class, and `fit(measurements, settings, seed, device)`, with `evidence=` too if it `takes_evidence`.
+    """A settings class, and `fit(measurements, settings, seed, device)`.
+
+    `needs` holds all that makes it refuse measurements. `parts` names the further arguments of `channelchart.fit` that
+    it takes, such as "evidence".
 
     Fitting and locating both get normalised measurements: the CSI's median RMS in the training set is 1, it holds no
     infinity, and x and y of anchors and antennas are counted from a point near the site. Values that held
@@ -63,5 +67,6 @@ class Method:
 
     settings: type[Settings]
     fit: Callable[..., Fitted]
-    takes_evidence: bool = False
+    needs: tuple[Need, ...] = ()
+    parts: tuple[str, ...] = ()
     is_normalised: bool = True

@@ -13,6 +13,8 @@ from loky.backend import get_context
 from channelchart.support.errors import InputError
 from channelchart.support.threads import map_in_order
 
+_slot = 0
+
 
 class LocalWorkers:
     """A process and a pipe for each slot, so that a crash fails only the call that caused it.
@@ -22,7 +24,7 @@ class LocalWorkers:
 
     def __init__(self, slots: int) -> None:
         self.slots = slots
-        self._workers = [_start_worker() for _ in range(slots)]
+        self._workers = [_start_worker(slot) for slot in range(slots)]
         self._idle: SimpleQueue[int] = SimpleQueue()
         self._is_closed = False
         for slot in range(slots):
@@ -55,25 +57,32 @@ class LocalWorkers:
             result, error = pipe.recv()
         except (EOFError, OSError):
             if not self._is_closed:
-                self._workers[slot] = _start_worker()
+                self._workers[slot] = _start_worker(slot)
             raise ChildProcessError("The worker process died, perhaps for lack of memory.") from None
         if error is not None:
             raise error
         return result
 
 
-def _start_worker() -> tuple[BaseProcess, Connection]:
+def worker_slot() -> int:
+    """Inside a worker process, its number from 0, which a restart keeps; elsewhere 0."""
+    return _slot
+
+
+def _start_worker(slot: int) -> tuple[BaseProcess, Connection]:
     # Unlike multiprocessing's spawn, loky starts a fresh interpreter without running the user's script again.
     context = get_context("loky")
     ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(theirs,), daemon=True)
+    process = context.Process(target=_serve, args=(theirs, slot), daemon=True)
     process.start()
     theirs.close()
     return process, ours
 
 
-def _serve(pipe: Connection) -> None:
+def _serve(pipe: Connection, slot: int) -> None:
     """Answers calls until the parent ends, which closes the pipe even if it was killed."""
+    global _slot
+    _slot = slot
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     with suppress(EOFError, OSError):
         while True:

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from channelchart.dataset import load_dataset
-from channelchart.dataset.summary import summarize
+from channelchart.experiments.usability import summarize
 from channelchart.importers import import_dataset
 from channelchart.methods.fitting import fit
 from channelchart.methods.model import load_model

@@ -1,14 +1,9 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from channelchart.dataset import Dataset
-from channelchart.dataset.summary import summarize
-from channelchart.measurements import NO_ANCHORS, Anchors, Measurements
-from channelchart.methods.fitting import fit
-from channelchart.methods.registry import METHOD_NAMES, get_method
-from channelchart.support.errors import InputError
+from channelchart.experiments.usability import summarize
+from channelchart.measurements import Anchors, Measurements
 
 
 @pytest.mark.parametrize("scale", [1, 1e-30, 1e30])
@@ -52,25 +47,6 @@ def test_anchor_coverage_at_map_coordinates():
     assert half.share_enclosed == 0.5 and half.extent_m == [1, 3]
     np.testing.assert_allclose(half.distance_to_nearest_m, [1, 5**0.5])
     assert coverage(0, 5, 10).is_collinear
-
-
-def runs(measurements, method):
-    quick = {"steps": 2} if "steps" in get_method(method).settings.model_fields else {}
-    try:
-        return fit(measurements, method, settings=quick).method == method
-    except InputError:
-        return False
-
-
-@pytest.mark.parametrize("method", METHOD_NAMES)
-@pytest.mark.parametrize(
-    "removed",
-    [{"max_speed_mps": None}, {"anchors": NO_ANCHORS, "timestamps_s": None, "track": None, "frequencies_hz": None}],
-    ids=["no speed", "bare"],
-)
-def test_the_methods_said_to_run_are_those_that_do(small_dataset, method, removed):
-    measurements = replace(small_dataset.measurements.rows(slice(30, 110)), **removed)
-    assert runs(measurements, method) == (not summarize(measurements).methods[method])
 
 
 def test_junk_is_named_from_a_file_of_several_blocks(tmp_path, random_csi):

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 import psutil
 import pytest
 
-from channelchart.support.processes import LocalWorkers
+from channelchart.support.processes import LocalWorkers, worker_slot
 
 
 def test_every_process_gets_a_call_to_each():
@@ -27,7 +27,7 @@ def test_a_crashed_process_fails_only_its_own_call():
 
 def test_workers_end_when_their_parent_is_killed():
     code = (
-        f"import os, sys\nfrom {LocalWorkers.__module__} import LocalWorkers\n"
+        f"import os, sys\nfrom {LocalWorkers.__module__} import LocalWorkers, worker_slot\n"
         "workers = LocalWorkers(1)\nprint(workers.call(os.getpid), flush=True)\nsys.stdin.read()"
     )
     with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
@@ -38,3 +38,11 @@ def test_workers_end_when_their_parent_is_killed():
         while worker.status() != psutil.STATUS_ZOMBIE:
             assert time.monotonic() < deadline
             time.sleep(0.05)
+
+
+def test_each_worker_knows_its_slot():
+    workers = LocalWorkers(2)
+    try:
+        assert (workers.call_each(worker_slot), worker_slot()) == ([0, 1], 0)
+    finally:
+        workers.close()

@@ -9,6 +9,7 @@ import numpy as np
 
 from channelchart.measurements import Measurements
 from channelchart.methods.auto.judge import judge
+from channelchart.methods.auto.needs import NEEDS
 from channelchart.methods.auto.notes import describe, describe_discounted
 from channelchart.methods.auto.options import AutoSettings
 from channelchart.methods.auto.own_evidence import OwnEvidence
@@ -45,4 +46,4 @@ def _fit(
     return fitted
 
 
-AUTO = Method(AutoSettings, _fit, takes_evidence=True)
+AUTO = Method(AutoSettings, _fit, NEEDS, parts=("evidence",))

@@ -11,6 +11,7 @@ from channelchart.measurements import Measurements
 from channelchart.methods.chart_locator import ChartLocator
 from channelchart.methods.recipe import Fitted, Method
 from channelchart.methods.unanchored.checks import chart_warnings
+from channelchart.methods.unanchored.needs import DENSE_TRACKS, TRACKS, VARIETY
 from channelchart.methods.unanchored.options import FOR_LEVELS, GeodesicSettings, SiameseSettings, TripletSettings
 from channelchart.methods.unanchored.samples import USUAL_SAMPLES, Samples, prepare
 from channelchart.support.seeds import stream
@@ -60,6 +61,6 @@ def _suited(settings: TripletSettings, samples: Samples) -> TripletSettings:
     return settings.model_copy(update={name: value for name, value in suited.items() if name in unset})
 
 
-SIAMESE = Method(SiameseSettings, partial(fit_chart, "siamese"))
-TRIPLET = Method(TripletSettings, partial(fit_chart, "triplet"))
-GEODESIC = Method(GeodesicSettings, partial(fit_chart, "geodesic"))
+SIAMESE = Method(SiameseSettings, partial(fit_chart, "siamese"), (VARIETY,))
+TRIPLET = Method(TripletSettings, partial(fit_chart, "triplet"), (VARIETY, TRACKS, DENSE_TRACKS))
+GEODESIC = Method(GeodesicSettings, partial(fit_chart, "geodesic"), (VARIETY,))
