@@ -1,11 +1,14 @@
 """Floor plans, drawn behind everything else in a panel."""
 
+from typing import Any
+
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
+from shapely.geometry.base import BaseGeometry
 
 from channelchart.scenario.surfaces import Surfaces
 
@@ -22,7 +25,7 @@ MATERIAL_COLOURS = {
 }
 
 
-def draw_floor_plan(axes: Axes, plan: shapely.Geometry | None) -> None:
+def draw_floor_plan(axes: Axes, plan: BaseGeometry | None) -> None:
     """Shades the ground where users can be, and draws its edges, which are the walls. None draws nothing."""
     if plan is not None:
         _fill(axes, [plan], facecolor="0.96", edgecolor="0.45", linewidth=0.6, zorder=0)
@@ -39,10 +42,10 @@ def draw_surfaces(axes: Axes, surfaces: Surfaces) -> None:
         axes.add_collection(walls)
 
 
-def _fill(axes: Axes, shapes: list[shapely.Geometry], **style: object) -> None:
+def _fill(axes: Axes, shapes: list[BaseGeometry], **style: Any) -> None:
     # matplotlib leaves a hole open only if it runs against its outline.
     rings = shapely.get_rings(shapely.orient_polygons(shapely.get_parts(np.array(shapes, object))))
     if len(rings):
         path = Path.make_compound_path(*(Path(shapely.get_coordinates(ring), closed=True) for ring in rings))
-        axes.add_artist(PathPatch(path, **style))  # type: ignore[arg-type]
+        axes.add_artist(PathPatch(path, **style))
         axes.update_datalim(path.vertices)

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 import numpy as np
 import shapely
 from pydantic import Field, model_validator
+from shapely.geometry.base import BaseGeometry
 
 from channelchart.scenario.quantities import Point2
 from channelchart.scenario.region import Region
@@ -39,7 +40,7 @@ class Shape(Settings):
         return shapely.Polygon(self.outline_m)
 
     @property
-    def polygon(self) -> shapely.Geometry:
+    def polygon(self) -> BaseGeometry:
         """The outline less the holes, which may overlap each other and its edge."""
         outline, *holes = mended([self.outline, *map(shapely.Polygon, self.holes_m)])
         return outline.difference(shapely.union_all(holes)) if holes else outline
@@ -58,6 +59,6 @@ class Area(Shape):
         return Region(self.polygon, self.bounds).scatter(count, rng)
 
 
-def mended(polygons: list[shapely.Polygon]) -> list[shapely.Geometry]:
+def mended(polygons: list[shapely.Polygon]) -> list[BaseGeometry]:
     """Valid polygons in place of ones that cross themselves. One without an inside becomes empty."""
     return list(shapely.make_valid(polygons, method="structure", keep_collapsed=False))

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 import numpy as np
 import shapely
 from pydantic import BeforeValidator, Field, model_validator
+from shapely.geometry.base import BaseGeometry
 from shapely.ops import substring
 
 from channelchart.scenario.area import MAX_CORNERS, Area, Shape
@@ -76,7 +77,7 @@ class Wall(Upright):
         return shapely.LineString(self.points_m)
 
     @property
-    def doorways(self) -> list[shapely.Geometry]:
+    def doorways(self) -> list[BaseGeometry]:
         """The stretches of the wall that are doors."""
         line = self.line
         spans = np.reshape([line.project(at) + width_m * np.array([-0.5, 0.5]) for at, width_m in self._doors], (-1, 2))
@@ -140,10 +141,10 @@ class FloorPlan(Settings):
         everything = shapely.GeometryCollection(self._outlines)
         lines = [wall.line for wall in self.walls]
         walls = shapely.union_all(shapely.buffer(lines, SLACK_M, cap_style="square", join_style="mitre"))
-        for outer in shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(walls))):
-            inside = outer.buffer(-SLACK_M, join_style="mitre")
+        for part in shapely.get_parts(walls):
+            inside = shapely.Polygon(part.exterior).buffer(-SLACK_M, join_style="mitre")
             if isinstance(inside, shapely.Polygon) and inside.buffer(2 * SLACK_M).covers(everything):
-                return Area(outline_m=shapely.get_coordinates(inside.exterior).tolist())
+                return Area(outline_m=[(x, y) for x, y in inside.exterior.coords])
         x0, y0, x1, y1 = everything.bounds
         if x0 == x1 or y0 == y1:
             raise ValueError("the walls enclose nothing; add [area] to say where users may be")
@@ -179,7 +180,7 @@ class FloorPlan(Settings):
         return pieces_m[is_wall], owner[source][is_wall]
 
     @property
-    def _outlines(self) -> list[shapely.Geometry]:
+    def _outlines(self) -> list[BaseGeometry]:
         return [wall.line for wall in self.walls] + [obstacle.polygon for obstacle in self.obstacles]
 
     def _build(self, part: Upright) -> tuple[float, float, str]:
@@ -188,5 +189,5 @@ class FloorPlan(Settings):
         return height_m, part.thickness_m or self.thickness_m, part.material or self.material
 
 
-def _slab(over: shapely.Geometry, height_m: float, level: Level) -> Slab:
+def _slab(over: BaseGeometry, height_m: float, level: Level) -> Slab:
     return Slab(shapely.box(*over.bounds), height_m, level.thickness_m, level.material)

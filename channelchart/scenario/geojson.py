@@ -11,13 +11,13 @@ from typing import Any, Literal
 import numpy as np
 import shapely
 from pydantic import Field
+from shapely.geometry.base import BaseGeometry, BaseMultipartGeometry
 
 from channelchart.measurements.floor_plan import MAX_PLAN_BYTES
 from channelchart.scenario.area import MAX_CORNERS, mended
 from channelchart.scenario.floor_plan import DOOR_WIDTH_M, MATERIALS, Obstacle, Wall
 from channelchart.scenario.surfaces import segments
 from channelchart.support.errors import InputError
-from channelchart.support.files import PathLike
 from channelchart.support.limits import check_size
 from channelchart.support.settings import Settings, validate
 from channelchart.support.tables import METRES_PER_UNIT, read_text
@@ -56,7 +56,7 @@ class Feature:
     """A point, a line or a polygon, with its properties under lower-case names. `name` is for messages."""
 
     name: str
-    geometry: shapely.Geometry
+    geometry: BaseGeometry
     properties: Mapping[str, Any]
     unit: str = "m"
 
@@ -104,8 +104,8 @@ def with_drawing(plan: Mapping[str, Any], path: Path) -> dict[str, Any]:
     }
 
 
-def _read_features(path: PathLike) -> list[Feature]:
-    check_size(f"The size of {path} in bytes", Path(path).stat().st_size, MAX_PLAN_BYTES, "Cut out the site.")
+def _read_features(path: Path) -> list[Feature]:
+    check_size(f"The size of {path} in bytes", path.stat().st_size, MAX_PLAN_BYTES, "Cut out the site.")
     text, features = read_text(path), []
     try:
         root = json.loads(text)
@@ -124,8 +124,8 @@ def _read_features(path: PathLike) -> list[Feature]:
     return features
 
 
-def _simple_parts(geometry: shapely.Geometry) -> list[shapely.Geometry]:
-    if isinstance(geometry, shapely.geometry.base.BaseMultipartGeometry):
+def _simple_parts(geometry: BaseGeometry) -> list[BaseGeometry]:
+    if isinstance(geometry, BaseMultipartGeometry):
         return [simple for part in geometry.geoms for simple in _simple_parts(part)]
     return [] if geometry.is_empty else [geometry]
 
@@ -236,9 +236,9 @@ def _obstacles(features: list[Feature]) -> list[dict[str, Any]]:
     ]
 
 
-def _lines(geometry: shapely.Geometry) -> shapely.Geometry:
+def _lines(geometry: BaseGeometry) -> BaseGeometry:
     return geometry.boundary if isinstance(geometry, shapely.Polygon) else geometry
 
 
-def _corners(line: shapely.Geometry) -> list[list[float]]:
-    return shapely.get_coordinates(line).tolist()  # type: ignore[no-any-return]
+def _corners(line: BaseGeometry) -> list[list[float]]:
+    return shapely.get_coordinates(line).tolist()

@@ -48,10 +48,10 @@ def _check_tracks(scenario: Scenario) -> None:
     shapely.prepare(ground)
     for number, track in given.items():
         if isinstance(track, Waypoints):
-            parts = shapely.linestrings(segments([shapely.LineString(track.route)])[0])
+            parts = np.asarray(shapely.linestrings(segments([shapely.LineString(track.route)])[0]))
         else:  # Listed points may lie far apart, with the way between them unknown.
-            parts = shapely.points(np.array(track.points_m)[:, :2])
-        if len(outside := np.asarray(parts)[~shapely.covers(ground, parts)]):
+            parts = np.asarray(shapely.points(np.array(track.points_m)[:, :2]))
+        if len(outside := parts[~shapely.covers(ground, parts)]):
             x, y = shapely.get_coordinates(outside[0].difference(ground) or outside[0])[0]
             raise InputError(
                 f"tracks.{number} meets a wall or an obstacle, or leaves the area, at ({x:.7g}, {y:.7g}). "

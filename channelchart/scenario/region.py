@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from channelchart.support.errors import InputError
 
@@ -15,7 +16,7 @@ NO_ROOM = "The area leaves users next to no room. Check area.outline_m and area.
 class Region:
     """A `shape` of one or more polygons, and the lowest and highest corner (2, 2) of a box round it."""
 
-    shape: shapely.Geometry
+    shape: BaseGeometry
     bounds: np.ndarray
 
     def __post_init__(self) -> None:

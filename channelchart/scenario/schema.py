@@ -5,8 +5,8 @@ import math
 from typing import Annotated, Any, Self
 
 import numpy as np
-import shapely
 from pydantic import Discriminator, Field, JsonValue, Tag, ValidationInfo, field_validator, model_validator
+from shapely.geometry.base import BaseGeometry
 
 from channelchart.scenario.antennas import MAX_ANTENNAS, AnyArray
 from channelchart.scenario.area import Area
@@ -77,7 +77,7 @@ class Scenario(Settings):
     arrays: list[AnyArray] = Field(min_length=1, max_length=1024)
     radio: Radio = Field(default_factory=Radio)
     floor_plan: FloorPlan | None = None
-    area: Area = Field(default=None, validate_default=True)  # type: ignore[assignment]
+    area: Area = Field(default=None, validate_default=True)
     users: Users = Field(default_factory=Users)
     tracks: list[AnyTrack] = Field(default=[])
     channel: Channel = Field(default_factory=Channel)
@@ -130,7 +130,7 @@ class Scenario(Settings):
         return self.floor_plan.surfaces(self.area, self.antenna_positions_m[..., :2].reshape(-1, 2))
 
     @property
-    def open_ground(self) -> shapely.Geometry:
+    def open_ground(self) -> BaseGeometry:
         """The area less the walls and obstacles: what a dataset stores as its floor plan."""
         surfaces = self.surfaces
         return self.area.polygon if surfaces is None else self.area.polygon.difference(surfaces.footprint)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class Surfaces:
         return len(self.ends_m)
 
     @property
-    def footprint(self) -> shapely.Geometry:
+    def footprint(self) -> BaseGeometry:
         """The ground that the obstacles and the free walls, at their full thickness, take up."""
         is_free = self.obstacle < 0
         lines = shapely.linestrings(self.ends_m[is_free])
@@ -51,7 +52,7 @@ class Surfaces:
         return shapely.union_all([*np.asarray(walls), *(roof.outline for roof in self.roofs)])
 
 
-def segments(lines: Sequence[shapely.Geometry]) -> tuple[np.ndarray, np.ndarray]:
+def segments(lines: Sequence[BaseGeometry]) -> tuple[np.ndarray, np.ndarray]:
     """The two ends (segments, 2, 2) of every straight piece of these lines, and which line (segments,) it is from."""
     parts, owner = shapely.get_parts(np.array(lines, object), return_index=True)
     points, part = shapely.get_coordinates(parts, return_index=True)
