@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+import shapely
 
 from channelchart.measurements.arrays import SPEED_OF_LIGHT_MPS, delay_response, distances, phasor
-from channelchart.scenario import Placement, Scenario
+from channelchart.scenario import Placement, Scenario, place_users
 from channelchart.support.blocks import row_blocks
 
 
@@ -19,11 +21,13 @@ class Paths:
         gains: (samples, antennas, paths), complex, at the carrier and so with its phase.
         delays_s: (samples, antennas or 1, paths), absolute.
         rows: which samples of the chunk these are.
+        antennas: which antennas of the array these are; all if left out.
     """
 
     gains: np.ndarray
     delays_s: np.ndarray
     rows: np.ndarray | slice
+    antennas: np.ndarray | None = None
 
 
 class Generator(ABC):
@@ -37,6 +41,16 @@ class Generator(ABC):
     def __init__(self, scenario: Scenario, users: Placement, seed: int) -> None:
         self.scenario, self.users, self.seed = scenario, users, seed
         self.antennas_m = scenario.antenna_positions_m
+
+    @classmethod
+    def set_up(cls, scenario: Scenario, seed: int, workers: int) -> Self:
+        """The generator with its users in place. Threads of its own number at most `workers`."""
+        return cls(scenario, place_users(scenario, seed), seed)
+
+    @property
+    def floor_plan(self) -> shapely.Geometry | None:
+        """Where users can be. An area alone is no plan: its edges stop no wave, and given routes may leave it."""
+        return self.scenario.open_ground if self.scenario.floor_plan else None
 
     def chunks(self, size: int) -> list[slice]:
         """The runs of rows that `paths` takes, in order; `size` is a wish."""
@@ -70,17 +84,16 @@ def frequency_response(groups: Iterable[Paths], samples: int, antennas: int, off
     """CSI (samples, antennas, subcarriers): the sum of gain * exp(-j 2 pi delay offset) over all paths."""
     csi = np.zeros((samples, antennas, len(offsets_hz)), np.complex64)
     for group in groups:
-        if not offsets_hz.any():
-            csi[group.rows] += group.gains.sum(axis=-1, keepdims=True)
-            continue
-        rows = np.arange(samples)[group.rows]
-        _, delay_sets, paths = group.delays_s.shape
+        rows, (_, delay_sets, paths) = np.arange(samples)[group.rows], group.delays_s.shape
         for block in row_blocks(len(rows), 4 * max(antennas, paths) * len(offsets_hz)):
             gains, delays_s = group.gains[block], group.delays_s[block]
-            if delay_sets == 1:
-                csi[rows[block]] += gains @ delay_response(delays_s[:, 0], offsets_hz)
+            where = rows[block] if group.antennas is None else np.ix_(rows[block], group.antennas)
+            if not offsets_hz.any():
+                csi[where] += gains.sum(axis=-1, keepdims=True)
+            elif delay_sets == 1:
+                csi[where] += gains @ delay_response(delays_s[:, 0], offsets_hz)
             else:
-                csi[rows[block]] += sum(
+                csi[where] += sum(
                     gains[..., path, None] * delay_response(delays_s[..., path], offsets_hz) for path in range(paths)
                 )
     return csi

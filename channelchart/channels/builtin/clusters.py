@@ -6,7 +6,7 @@ import numpy as np
 
 from channelchart.channels.builtin.large_scale import LargeScale
 from channelchart.measurements.arrays import angles, direction, rotation
-from channelchart.scenario.environment import Environment
+from channelchart.scenario.environment import Table
 
 # 3GPP TR 38.901, table 7.5-3: the angles of a cluster's rays, in units of its spread.
 _HALF = np.array([0.0447, 0.1413, 0.2492, 0.3715, 0.5129, 0.6797, 0.8844, 1.1481, 1.5195, 2.1551])
@@ -40,7 +40,7 @@ class Clusters:
         return _turned_onto(-direct_m, self.angles[:, 1], self.angles[:, 3])
 
 
-def make_clusters(uniforms: np.ndarray, large: LargeScale, table: Environment) -> Clusters:
+def make_clusters(uniforms: np.ndarray, large: LargeScale, table: Table) -> Clusters:
     """Clusters from `uniforms` (points, DRAWS_PER_CLUSTER, clusters), stretched to the large-scale spreads."""
     delays = -np.log(1 - uniforms[:, :1])
     bearings = np.pi * (uniforms[:, 1:] - 0.5)
@@ -53,13 +53,15 @@ def make_clusters(uniforms: np.ndarray, large: LargeScale, table: Environment) -
     powers = (shares / (1 + large.rice_factor[:, None]))[:, None]
     delays *= (large.delay_spread_s[:, None] / _spread(delays, powers))[..., None]
     bearings *= np.minimum(large.angle_spreads / _spread(bearings, powers), MAX_STRETCH)[..., None]
+    bearings[:, 2] += large.lift[:, None]
     return Clusters(delays[:, 0], shares, bearings)
 
 
-def draw_ray_offsets(table: Environment, rng: np.random.Generator) -> np.ndarray:
+def draw_ray_offsets(table: Table, median_esd_deg: float, rng: np.random.Generator) -> np.ndarray:
     """Each ray's angles (4, clusters, RAYS) from its cluster's centre, with the four kinds coupled at random."""
     spread = table.cluster_spread_deg
-    spreads = np.radians([spread.asd, spread.asa, spread.esd, spread.esa])
+    esd = 3 / 8 * median_esd_deg if spread.esd is None else spread.esd
+    spreads = np.radians([spread.asd, spread.asa, esd, spread.esa])
     offsets = np.broadcast_to(RAY_OFFSETS, (4, table.paths - 1, RAYS))
     return (spreads[:, None, None] * rng.permuted(offsets, axis=-1)).astype(np.float32, order="C")
 

@@ -14,7 +14,7 @@ from channelchart.channels.builtin.clusters import DRAWS_PER_CLUSTER, RAYS, make
 from channelchart.channels.builtin.fields import Fields
 from channelchart.channels.paths import Paths
 from channelchart.measurements.arrays import SPEED_OF_LIGHT_MPS, distances, phasor, spherical_response
-from channelchart.scenario.schema import MIN_SEGMENT_M, Channel
+from channelchart.scenario.schema import MIN_SEGMENT_M, Scenario
 from channelchart.support.blocks import row_blocks
 from channelchart.support.seeds import stream
 
@@ -24,15 +24,17 @@ OVERLAP = 0.5
 class Segments:
     """The scatterers around one array: shared by all users with spatial consistency, and else each track's own."""
 
-    def __init__(self, station: BaseStation, channel: Channel, height_m: float, seed: int, number: int) -> None:
-        self.station, self.side_m, self.seed, self.number = station, channel.segment_length_m, seed, number
-        self.height_m = height_m - station.centre_m[2]
+    def __init__(self, station: BaseStation, scenario: Scenario, seed: int) -> None:
+        channel = scenario.channel
+        self.station, self.side_m, self.seed = station, channel.segment_length_m, seed
+        self.height_m = scenario.users.height_m - station.centre_m[2]
         self.fields = None
         if channel.spatial_consistency_m:
             # Scatterers that stayed put for longer would make neighbours more alike than was asked for.
             self.side_m = min(self.side_m, max(channel.spatial_consistency_m / 2, MIN_SEGMENT_M))
             lengths_m = np.full(DRAWS_PER_CLUSTER * station.clusters, max(channel.spatial_consistency_m, self.side_m))
-            self.fields = Fields.draw(lengths_m, stream(seed, "cluster fields", number))
+            self.seed = scenario.seed_of_site(seed)
+            self.fields = Fields.draw(lengths_m, stream(self.seed, "cluster fields", *station.keys))
 
     def paths(self, points_m: np.ndarray, track: np.ndarray) -> Iterator[Paths]:
         """Scattered paths, of unit mean power in all, to points (n, 3) given from the station's centre."""
@@ -52,7 +54,7 @@ class Segments:
         """
         station = self.station
         centres_m = np.column_stack([keys[:, 1:] * self.side_m, np.full(len(keys), self.height_m)])
-        streams = (stream(self.seed, "segments", self.number, *(int(part) % 2**32 for part in key)) for key in keys)
+        streams = (stream(self.seed, "segments", *station.keys, *(int(part) % 2**32 for part in key)) for key in keys)
         draws = np.array([rng.random((DRAWS_PER_CLUSTER + RAYS, station.clusters), np.float32) for rng in streams])
         uniforms, phases = draws[:, :DRAWS_PER_CLUSTER], draws[:, DRAWS_PER_CLUSTER:].mT
         if self.fields is not None:
