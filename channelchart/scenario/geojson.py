@@ -15,9 +15,9 @@ from shapely.geometry.base import BaseGeometry, BaseMultipartGeometry
 
 from channelchart.measurements.floor_plan import MAX_PLAN_BYTES
 from channelchart.scenario.area import MAX_CORNERS, mended
-from channelchart.scenario.floor_plan import DOOR_WIDTH_M, MATERIALS, Obstacle, Wall
+from channelchart.scenario.floor_plan import DOOR_WIDTH_M, MATERIALS, FloorPlan, Obstacle, Wall
 from channelchart.scenario.surfaces import segments
-from channelchart.support.errors import InputError
+from channelchart.support.errors import InputError, unknown_name
 from channelchart.support.limits import check_size
 from channelchart.support.settings import Settings, validate
 from channelchart.support.tables import METRES_PER_UNIT, read_text
@@ -88,6 +88,16 @@ class Feature:
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
         return values
+
+
+def check_keys(plan: Mapping[str, Any]) -> None:
+    """Checks the keys of a `[floor_plan]` table as it is typed, which has more of them than `FloorPlan`."""
+    known = ["file", *Drawing.model_fields, *FloorPlan.model_fields]
+    for key in plan:
+        if key not in known:
+            raise unknown_name("floor_plan key", str(key), known)
+        if key in Drawing.model_fields and "file" not in plan:
+            raise InputError(f"floor_plan.{key} says how to read floor_plan.file. Typed walls are always in metres.")
 
 
 def with_drawing(plan: Mapping[str, Any], path: Path) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from channelchart.scenario.environment import Environment
-from channelchart.scenario.geojson import with_drawing
+from channelchart.scenario.geojson import check_keys, with_drawing
 from channelchart.scenario.schema import Scenario
 from channelchart.support.errors import InputError, unknown_name
 from channelchart.support.files import PathLike, existing_file
@@ -104,7 +104,10 @@ class ScenarioReader:
         return values
 
     def _with_drawing(self, values: dict[str, Any]) -> dict[str, Any]:
-        if not (isinstance(plan := values.get("floor_plan"), Mapping) and "file" in plan):
+        if not isinstance(plan := values.get("floor_plan"), Mapping):
+            return values
+        check_keys(plan)
+        if "file" not in plan:
             return values
         return values | {"floor_plan": with_drawing(plan, self._find(str(plan["file"]), Path()))}
 

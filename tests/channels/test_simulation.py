@@ -4,8 +4,6 @@ from multiprocessing import active_children
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from channelchart.channels import links, simulate, simulate_blocks, simulation, stored_scenario
 from channelchart.channels.vanilla import Vanilla
@@ -25,14 +23,15 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("name", "overrides"), CASES)
-@settings(max_examples=5)
-@given(chunk_size=st.integers(1, 39), workers=st.integers(1, 3))
-def test_chunks_and_workers_change_no_bit(name, overrides, chunk_size, workers):
-    scenario = load_scenario(name, {"users.count": 40, "tracks": WALKERS, **overrides})
-    whole, cut = simulate(scenario, 3, workers=1), simulate(scenario, 3, chunk_size=chunk_size, workers=workers)
-    np.testing.assert_array_equal(cut.measurements.csi, whole.measurements.csi)
-    np.testing.assert_array_equal(cut.measurements.anchors.index, whole.measurements.anchors.index)
+@pytest.mark.parametrize(("name", "overrides"), [*CASES, ("office", WIDE)])
+def test_chunks_and_workers_change_no_bit(name, overrides):
+    scenario = load_scenario(name, {"users.count": 28, "tracks": WALKERS, **overrides})
+    whole = simulate(scenario, 3, workers=1)
+    for chunk_size, workers in ((1, 1), (5, 3), (27, 2)):
+        cut = simulate(scenario, 3, chunk_size=chunk_size, workers=workers)
+        np.testing.assert_array_equal(cut.measurements.csi, whole.measurements.csi)
+        np.testing.assert_array_equal(cut.measurements.anchors.index, whole.measurements.anchors.index)
+        np.testing.assert_array_equal(cut.line_of_sight, whole.line_of_sight)
 
 
 @pytest.mark.parametrize(("name", "overrides"), CASES[2:4])

@@ -120,6 +120,8 @@ def test_waypoints_may_use_a_door_but_not_a_wall():
 @pytest.mark.parametrize(
     ("plan", "others", "message"),
     [
+        ({"fille": "a.geojson"}, {}, "Did you mean 'file'"),
+        ({"walls": [OUTER], "unit": "mm"}, {}, "always in metres"),
         ({}, {}, "give walls, obstacles or a file"),
         ({"walls": [PARTITION]}, {}, r"add \[area\]"),
         ({"walls": [OUTER | {"material": "steel"}]}, {}, "walls.0.material.*'metal'"),
