@@ -25,6 +25,7 @@ from channelchart.support.settings import Settings
 
 OWN_GENERATORS = ("vanilla", "builtin", "quadriga")
 MIN_SEGMENT_M = 0.1
+WIDEST_BUILDING_M = 100.0
 NameOrTable = Annotated[
     Annotated[str, Tag("name")] | Annotated[Environment, Tag("table")],
     Discriminator(lambda value: "name" if isinstance(value, str) else "table"),
@@ -80,7 +81,7 @@ class Scenario(Settings):
     area: Area = Field(default=None, validate_default=True)
     users: Users = Field(default_factory=Users)
     tracks: list[AnyTrack] = Field(default=[])
-    channel: Channel = Field(default_factory=Channel)
+    channel: Channel = Field(default_factory=Channel, validate_default=True)
     impairments: Impairments = Field(default_factory=Impairments)
 
     @field_validator("area", mode="before")
@@ -93,6 +94,16 @@ class Scenario(Settings):
         if info.data["floor_plan"] is None:
             raise ValueError("Field required, unless there is a floor_plan")
         return info.data["floor_plan"].enclosure
+
+    @field_validator("channel")
+    @classmethod
+    def _environment_follows_the_plan(cls, channel: Channel, info: ValidationInfo) -> Channel:
+        """The usual default has a macro cell's clusters, whose delays no room or street has."""
+        plan, area = info.data.get("floor_plan"), info.data.get("area")
+        if not (plan and area) or channel.generator != "builtin" or "environment" in channel.model_fields_set:
+            return channel
+        is_indoors = plan.ceiling or np.ptp(area.bounds, axis=0).max() < WIDEST_BUILDING_M
+        return channel.model_copy(update={"environment": "indoor-office" if is_indoors else "umi"})
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:

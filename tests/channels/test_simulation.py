@@ -130,3 +130,15 @@ def test_a_package_adds_a_generator_whose_line_of_sight_is_stored(tmp_path, monk
     np.testing.assert_array_equal(data.line_of_sight, data.positions[:, [0, 1, 0, 1]] > 8)
     with pytest.raises(InputError, match="subclass"):
         simulate("hall", 0, overrides | {"channel.generator": "odd"})
+
+
+def test_a_site_seed_keeps_the_place_while_the_users_change():
+    there = {"tracks": [{"kind": "points", "points_m": [[3, 4], [9, 9]]}], "users.count": 4, "radio.snr_db": np.inf}
+    there |= {"impairments.random_phase": False, "impairments.user_timing_offset_s": 0}
+    monday, tuesday, elsewhere = (
+        simulate("hall", day, there | {"site_seed": n}) for day, n in ((1, 5), (2, 5), (1, 6))
+    )
+    np.testing.assert_array_equal(monday.measurements.csi[:2], tuesday.measurements.csi[:2])
+    assert (monday.positions[2:, 0] != tuesday.positions[2:, 0]).all()
+    np.testing.assert_array_equal(monday.positions, elsewhere.positions)
+    assert (monday.measurements.csi != elsewhere.measurements.csi).all()

@@ -74,6 +74,13 @@ def test_the_area_is_what_the_outer_walls_enclose_or_else_the_box():
     assert load_scenario(site(beside), {"floor_plan.obstacles": []}).area.polygon.area == pytest.approx(60)
 
 
+def test_the_environment_suits_the_plan_unless_it_is_given():
+    wide = {"walls": [{"points_m": [[0, 0], [200, 0], [200, 90]]}]}
+    sites = site({"walls": [OUTER]}), site(wide), site(wide | {"ceiling": {"height_m": 9}})
+    assert [scenario.channel.environment for scenario in sites] == ["indoor-office", "umi", "indoor-office"]
+    assert site(wide, channel={"environment": "berlin-los"}).channel.environment == "berlin-los"
+
+
 @pytest.mark.parametrize("name", ["office", "warehouse", "city"])
 def test_users_of_the_bundled_sites_roam_at_varying_speed_and_meet_no_wall(name):
     scenario = load_scenario(name)
