@@ -13,6 +13,7 @@ _EXPORTS = {
     "charting.constraints": ("Constraints",),
     "charting.estimator": ("ConstrainedAutoencoder",),
     "charting.sammon": ("sammon_constraints",),
+    "charting.terms": ("Term",),
     "dataset": ("Dataset", "load_dataset"),
     "support.errors": ("InputError",),
     "experiments.comparison": ("compare",),

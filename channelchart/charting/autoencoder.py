@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from channelchart.charting.charts import Dense, NetworkChart
 from channelchart.charting.constraints import Constraints
 from channelchart.charting.network import Network
 from channelchart.charting.options import AutoencoderSettings
+from channelchart.charting.own_encoder import EncoderPlan, OwnEncoder
 from channelchart.charting.terms import ConstraintTerm, Reconstruction, Term
 from channelchart.charting.training import Schedule, train
 from channelchart.support.errors import InputError
@@ -21,7 +22,7 @@ from channelchart.support.seeds import stream
 class Autoencoder:
     """A trained autoencoder: `encoder` maps raw features to the constraints' units. `loss` is in normalised units."""
 
-    encoder: Network
+    encoder: Network | OwnEncoder
     loss: float
 
 
@@ -32,33 +33,62 @@ def train_autoencoder(
     seed: int = 0,
     device: str = "cpu",
     terms: Sequence[Term] = (),
+    plan: EncoderPlan | None = None,
+    size: float | None = None,
 ) -> Autoencoder:
     """Trains on `features` (samples, inputs) and keeps the restart of lowest loss.
 
     Features are centred and divided by one common spread, which keeps their geometry. The chart is trained in units
-    where the constraints span about 1; further `terms` see those units.
+    where the constraints, or else the given `size`, span about 1; further `terms` see those units. `plan` is that of
+    a user's encoder.
     """
     for group in constraints:
         group.check_fits(len(features), settings.dimensions)
     inputs, mean, spread = standardised(features)
     centre, scale = chart_frame(constraints, settings.dimensions)
-    runs = []
+    scale, runs = size or scale, []
     for restart in range(settings.restarts):
         rng = stream(seed, "autoencoder", restart)
         chart, recipe = build_autoencoder(
-            inputs, [group.normalised(centre, scale) for group in constraints], settings, rng
+            inputs, [group.normalised(centre, scale) for group in constraints], settings, rng, plan
         )
         loss = train(chart, [*recipe, *deepcopy(terms)], schedule_of(settings), rng, device)
-        runs.append(Autoencoder(_on_raw_features(chart.frozen(), mean, spread).rescaled(scale, centre), loss))
+        runs.append(Autoencoder(chart.frozen_between(mean, spread, scale, centre), loss))
     return min(runs, key=lambda run: run.loss)
 
 
+def size_from_pairs(
+    features: np.ndarray, constraints: Sequence[Constraints], settings: AutoencoderSettings, seed: int, device: str
+) -> float | None:
+    """The spread of a free chart when it is scaled to the known distances; None if points or nothing fix the size.
+
+    Odometry's steps are far shorter than the chart is wide. In their units the chart would have to grow a hundredfold
+    in training, and it folds instead.
+    """
+    exact = [group for group in constraints if not group.is_upper_bound]
+    if not exact or any(group.points is not None for group in constraints):
+        return None
+    for group in exact:
+        group.check_fits(len(features), settings.dimensions)
+    quick = settings.model_copy(
+        update={"steps": max(1, settings.steps // 3), "restarts": 1, "reconstruction_weight": 1}
+    )
+    points = train_autoencoder(features, [], quick, seed, device).encoder(features)
+    drawn = sum(np.linalg.norm(np.subtract(*points[group.rows.T]), axis=1).sum() for group in exact)
+    known = sum(group.distances.sum() for group in exact)
+    return float(np.sqrt(points.var(axis=0).mean()) * known / drawn) if drawn else None
+
+
 def build_autoencoder(
-    inputs: np.ndarray, constraints: Sequence[Constraints], settings: AutoencoderSettings, rng: np.random.Generator
+    inputs: np.ndarray,
+    constraints: Sequence[Constraints],
+    settings: AutoencoderSettings,
+    rng: np.random.Generator,
+    plan: EncoderPlan | None = None,
 ) -> tuple[NetworkChart, list[Term]]:
     """The untrained encoder and its terms, for inputs and constraints that are already normalised."""
     widths = (*settings.layers, settings.dimensions)
-    chart = NetworkChart(inputs, widths, settings.activation, rng, settings.input_noise)
+    chart = NetworkChart(inputs, widths, settings.activation, rng, settings.input_noise, plan)
     decoder = Dense((*reversed(widths), inputs.shape[1]), settings.activation, rng)
     terms: list[Term] = [Reconstruction(inputs, decoder, settings.batch_size, settings.reconstruction_weight)]
     # A constraint on a pair costs two rows, so half as many make a batch of the same cost.
@@ -94,11 +124,3 @@ def chart_frame(constraints: Sequence[Constraints], dimensions: int) -> tuple[np
 def _typical_distance(constraints: Constraints) -> float:
     # Two points of unit variance in each of two coordinates are 2 apart, in the mean square.
     return float(np.sqrt(np.mean(constraints.distances**2))) / 2
-
-
-def _on_raw_features(network: Network, mean: np.ndarray, spread: float) -> Network:
-    """Folds the standardisation into the first layer."""
-    weight = network.weights[0].astype(np.float64) / spread
-    bias = network.biases[0] - mean @ weight
-    weights, biases = (weight.astype(np.float32), *network.weights[1:]), (bias.astype(np.float32), *network.biases[1:])
-    return replace(network, weights=weights, biases=biases)

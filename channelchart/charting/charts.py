@@ -1,5 +1,6 @@
 """What the training loop moves: a network of the features, or free coordinates. Both map rows to chart points."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from channelchart.charting.network import Activation, Network, forward
+from channelchart.charting.own_encoder import EncoderPlan, OwnEncoder
 
 
 class Dense(nn.Module):
@@ -33,12 +35,17 @@ class Dense(nn.Module):
 class Chart(nn.Module):
     """Maps row numbers (n,) to points (n, dimensions). Input noise goes on the first `noisy_rows`, by default all."""
 
+    samples: float = math.inf
+
     def forward(self, rows: Tensor, generator: torch.Generator, noisy_rows: int | None = None) -> Tensor:
         raise NotImplementedError
 
 
 class NetworkChart(Chart):
-    """A network of `features` (samples, inputs); `widths` are its hidden layers and then the chart's dimensions."""
+    """A network of `features` (samples, inputs); `widths` are its hidden layers and then the chart's dimensions.
+
+    With the `plan` of a user's encoder, that takes the place of the hidden layers.
+    """
 
     features: Tensor
 
@@ -49,11 +56,12 @@ class NetworkChart(Chart):
         activation: Activation,
         rng: np.random.Generator,
         input_noise: float = 0.0,
+        plan: EncoderPlan | None = None,
     ) -> None:
         super().__init__()
         self.features = nn.Buffer(torch.as_tensor(features, dtype=torch.float32))
-        self.encoder = Dense([features.shape[1], *widths], activation, rng)
-        self.input_noise = input_noise
+        self.encoder = plan.build(widths[-1], rng) if plan else Dense([features.shape[1], *widths], activation, rng)
+        self.samples, self.input_noise, self.plan = len(features), input_noise, plan
 
     def forward(self, rows: Tensor, generator: torch.Generator, noisy_rows: int | None = None) -> Tensor:
         x = self.features.index_select(0, rows)
@@ -62,7 +70,14 @@ class NetworkChart(Chart):
         return self.encoder(x)
 
     def frozen(self) -> Network:
+        assert isinstance(self.encoder, Dense)
         return self.encoder.frozen()
+
+    def frozen_between(self, mean: np.ndarray, spread: float, scale: float, centre: np.ndarray) -> Network | OwnEncoder:
+        """The map from raw features, of which the chart saw (raw - mean) / spread, to its points * scale + centre."""
+        if self.plan:
+            return OwnEncoder.of(self.plan, self.encoder, mean, spread, scale, centre)
+        return self.frozen().on_raw_features(mean, spread).rescaled(scale, centre)
 
 
 class FreeChart(Chart):
@@ -70,7 +85,7 @@ class FreeChart(Chart):
 
     def __init__(self, start: np.ndarray) -> None:
         super().__init__()
-        self.points = nn.Parameter(torch.tensor(start, dtype=torch.float32))
+        self.samples, self.points = len(start), nn.Parameter(torch.tensor(start, dtype=torch.float32))
 
     def forward(self, rows: Tensor, generator: torch.Generator, noisy_rows: int | None = None) -> Tensor:
         return self.points.index_select(0, rows)

@@ -56,6 +56,12 @@ class Constraints:
         points = None if self.points is None else (self.points - centre) / scale
         return replace(self, points=points, distances=self.distances / scale)
 
+    def counted_from(self, origin: np.ndarray) -> Self:
+        """The same constraints on y - origin, where `origin` (3,) is cut to the points' dimensions."""
+        if self.points is None or self.points.shape[1] > len(origin):
+            return self
+        return self.normalised(origin[: self.points.shape[1]], 1.0)
+
     def check_fits(self, samples: int, dimensions: int) -> None:
         """Refuses constraints on rows or coordinates that the chart does not have."""
         if self.rows.min() < 0 or self.rows.max() >= samples:

@@ -40,6 +40,18 @@ def threads_for(products_per_step: float) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+@contextmanager
+def seeded_torch(seed: int, where: "torch.device") -> Iterator[None]:
+    """Seeds the global generators, which a user's layers draw from, and gives them back as they were."""
+    import torch
+
+    gpus = [torch.cuda.current_device() if where.index is None else where.index] if where.type == "cuda" else []
+    with torch.random.fork_rng(gpus, device_type="cuda"):
+        for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in gpus)):
+            generator.manual_seed(seed)
+        yield
+
+
 def check_device(name: str) -> None:
     """Refuses an unknown device, without loading torch for the two that always exist."""
     if name not in ("auto", "cpu"):

@@ -53,6 +53,13 @@ class Network:
         """The network whose points are this one's times `scale`, plus `centre`."""
         return replace(self, scale=self.scale * scale, centre=self.centre * scale + np.asarray(centre))
 
+    def on_raw_features(self, mean: np.ndarray, spread: float) -> Self:
+        """The network that first takes (features - mean) / spread, folded into its first layer."""
+        weight = self.weights[0].astype(np.float64) / spread
+        bias = self.biases[0] - mean @ weight
+        weights, biases = (weight.astype(np.float32), *self.weights[1:]), (bias.astype(np.float32), *self.biases[1:])
+        return replace(self, weights=weights, biases=biases)
+
     def _on_cpu(self, features: np.ndarray) -> np.ndarray:
         if len(features) == 1:  # Live use: spare it the bookkeeping of blocks.
             return forward(np, features, self.weights, self.biases, self.activation)

@@ -10,13 +10,14 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from channelchart.charting.charts import Chart, Dense
-from channelchart.charting.devices import threads_for, torch_device
+from channelchart.charting.devices import seeded_torch, threads_for, torch_device
 from channelchart.charting.terms import Term
 from channelchart.support import progress
 from channelchart.support.errors import InputError
 
 # Reading a loss waits for the device, so it is done only now and then.
 STEPS_PER_CHECK = 25
+_TORCH_LAYERS = nn.Linear | nn.Conv1d | nn.Conv2d | nn.Conv3d
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,22 @@ def train(
     if not terms:
         raise InputError("Every loss term has weight 0, so there is nothing to learn. Give one a positive weight.")
     where = torch_device(device)
-    parameters = list(nn.ModuleList([chart, *terms]).to(where).parameters())
+    parameters = [p for p in nn.ModuleList([chart, *terms]).to(where).parameters() if p.requires_grad]
+    if not parameters:
+        raise InputError("The encoder has no weights that can be trained. Let some of them require a gradient.")
     optimiser = _Adam(parameters, _rate_shares([chart, *terms], parameters, schedule.full_rate_inputs))
-    generator = torch.Generator(where).manual_seed(int(rng.integers(2**63)))
+    seed = int(rng.integers(2**63))
+    generator = torch.Generator(where).manual_seed(seed)
     losses = torch.zeros(schedule.steps, device=where)
-    rows = sum(term.draw(torch.Generator(where))[0].numel() for term in terms)
+    with seeded_torch(seed + 1, where):
+        rows = sum(_drawn(term, torch.Generator(where), chart) for term in terms)
     threads = threads_for(rows * sum(parameter.numel() for parameter in parameters))
-    with progress.task("Training", schedule.steps) as advance, torch.enable_grad(), threads:
+    with (
+        progress.task("Training", schedule.steps) as advance,
+        torch.enable_grad(),
+        threads,
+        seeded_torch(seed + 1, where),
+    ):
         for start in range(0, schedule.steps, STEPS_PER_CHECK):
             steps = range(start, min(start + STEPS_PER_CHECK, schedule.steps))
             for step in steps:
@@ -78,9 +88,22 @@ def total_loss(chart: Chart, terms: Sequence[Term], generator: torch.Generator) 
     return sum(losses[1:], losses[0])
 
 
+def _drawn(term: Term, generator: torch.Generator, chart: Chart) -> int:
+    """The number of rows in one checked draw. On a GPU, a row that does not exist would end the process."""
+    match term.draw(generator):
+        case (Tensor() as rows, score) if callable(score) and rows.dtype in (torch.int32, torch.int64):
+            if not rows.numel() or (rows.min() >= 0 and rows.max() < chart.samples):
+                return rows.numel()
+    raise InputError(
+        f"terms: `draw` of {type(term).__name__} must return a tensor of row numbers from 0 to {chart.samples - 1}, "
+        "and a function that scores their points."
+    )
+
+
 def _rate_shares(modules: Sequence[nn.Module], parameters: Sequence[Tensor], full_rate_inputs: float) -> list[float]:
-    networks = [part for module in modules for part in module.modules() if isinstance(part, Dense)]
-    inputs = {id(weight): len(weight) for network in networks for weight in network.weights}
+    parts = [part for module in modules for part in module.modules()]
+    inputs = {id(weight): len(weight) for part in parts if isinstance(part, Dense) for weight in part.weights}
+    inputs |= {id(part.weight): part.weight[0].numel() for part in parts if isinstance(part, _TORCH_LAYERS)}
     return [min(1.0, full_rate_inputs / inputs.get(id(parameter), 1)) for parameter in parameters]
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from channelchart.cli.options import AllAnchors, Causal, Device, Force, GainDb, Output
+from channelchart.cli.options import AllAnchors, Causal, Code, Device, Force, GainDb, Output
 
 
 def locate(
@@ -17,6 +17,7 @@ def locate(
     causal: Causal = False,
     gain_db: GainDb = None,
     all_anchors: AllAnchors = False,
+    code: Code = None,
     device: Device = "auto",
     force: Force = False,
 ) -> None:
@@ -37,7 +38,7 @@ def locate(
     from channelchart.support.tables import write_table
 
     check_output(output, force=force, inputs=[model, dataset])
-    fitted = load_model(model)
+    fitted = load_model(model, code=code)
     positions, radius_m, unfamiliar = fitted.estimate(
         load_dataset(dataset).measurements, causal=causal, gain_db=gain_db, all_anchors=all_anchors, device=device
     )

@@ -23,6 +23,10 @@ AllAnchors = Annotated[
     bool,
     Parameter(help="Also use the file's anchors on samples that the model was fitted on without them."),
 ]
+Code = Annotated[
+    str | None,
+    Parameter(metavar="FILE.py", help="For a model with parts of your own: the file or module that defines them."),
+]
 Split = Annotated[
     Literal["track", "time"],
     Parameter(help="Hold out whole tracks (and static users at random), or the end of each track. Places stay whole."),

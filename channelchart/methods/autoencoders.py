@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -14,6 +14,7 @@ from channelchart.features.angular import AngularFeatures
 from channelchart.measurements import Measurements
 from channelchart.methods.chart_locator import ChartLocator
 from channelchart.methods.needs import ANCHORS, TOP_SPEED, TRACK, angular_variety
+from channelchart.methods.parts import PARTS, Parts, fix_a_frame
 from channelchart.methods.recipe import Fitted, Method
 
 PAPER_SAMPLES = 2048
@@ -56,20 +57,25 @@ def _fit(
     settings: PaperSettings,
     seed: int,
     device: str,
+    **given: Any,
 ) -> Fitted:
-    constraints = [build(measurements, settings) for build in builders]
-    from channelchart.charting.autoencoder import train_autoencoder
+    parts = Parts(**given)
+    constraints = [*(build(measurements, settings) for build in builders), *parts.constraints]
+    from channelchart.charting.autoencoder import size_from_pairs, train_autoencoder
 
-    features = AngularFeatures.fitted(measurements.csi, settings.sigma, settings.bands, settings.smoothing)
+    usual = AngularFeatures.fitted(measurements.csi, settings.sigma, settings.bands, settings.smoothing)
     growth = 1 if "steps" in settings.model_fields_set else max(1, len(measurements) / PAPER_SAMPLES) ** 0.5
-    settings = settings.model_copy(update={"steps": round(settings.steps * growth), "bands": features.bands})
-    trained = train_autoencoder(features(measurements.csi), constraints, settings, seed, device)
-    return Fitted(ChartLocator(features, trained.encoder), in_metres=bool(constraints), settings=settings)
+    settings = settings.model_copy(update={"steps": round(settings.steps * growth), "bands": usual.bands})
+    features, values, plan = parts.inputs(measurements.csi, usual)
+    size = size_from_pairs(values, constraints, settings, seed, device)
+    trained = train_autoencoder(values, constraints, settings, seed, device, parts.terms, plan, size)
+    in_metres = bool(builders) or fix_a_frame(constraints)
+    return Fitted(ChartLocator(features, trained.encoder), in_metres, settings=settings)
 
 
 VARIETY = angular_variety(PaperSettings().sigma, PaperSettings().smoothing)
-PLAIN = Method(PaperSettings, partial(_fit, ()), (VARIETY,))
-FAD = Method(PaperSettings, partial(_fit, (anchor_constraints,)), (ANCHORS, VARIETY))
+PLAIN = Method(PaperSettings, partial(_fit, ()), (VARIETY,), PARTS)
+FAD = Method(PaperSettings, partial(_fit, (anchor_constraints,)), (ANCHORS, VARIETY), PARTS)
 FAD_MAD = Method(
-    PaperSettings, partial(_fit, (anchor_constraints, speed_constraints)), (ANCHORS, TRACK, TOP_SPEED, VARIETY)
+    PaperSettings, partial(_fit, (anchor_constraints, speed_constraints)), (ANCHORS, TRACK, TOP_SPEED, VARIETY), PARTS
 )

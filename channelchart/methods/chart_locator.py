@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from channelchart.charting.network import Network
+from channelchart.charting.own_encoder import OwnEncoder
 from channelchart.measurements import Measurements
 from channelchart.methods.recipe import Estimate, LocateOptions
 from channelchart.storage import storable
@@ -17,7 +18,7 @@ class ChartLocator:
     """Maps each sample on its own, to encoder(features(CSI))."""
 
     features: Callable[[np.ndarray], np.ndarray]
-    encoder: Network
+    encoder: Network | OwnEncoder
 
     def estimate(self, measurements: Measurements, options: LocateOptions) -> Estimate:
         return Estimate(self.encoder(self.features(measurements.csi), options.device))

@@ -1,11 +1,14 @@
 """Fits a named method to measurements."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from channelchart.charting.constraints import Constraints
 from channelchart.charting.devices import check_device
 from channelchart.measurements import Anchors, Measurements, as_measurements
 from channelchart.measurements.degrees import check_metres
@@ -14,7 +17,7 @@ from channelchart.methods.admission import Admitted, check_needs
 from channelchart.methods.history import TrainingHistory
 from channelchart.methods.model import Model
 from channelchart.methods.recipe import Method
-from channelchart.methods.registry import MethodLike, refer_to
+from channelchart.methods.registry import METHOD_NAMES, MethodLike, get_method, refer_to
 from channelchart.methods.site import Site, without
 from channelchart.support.errors import InputError
 from channelchart.support.settings import validate
@@ -22,6 +25,7 @@ from channelchart.support.threads import own_threads
 from channelchart.version import __version__
 
 if TYPE_CHECKING:
+    from channelchart.charting.terms import Term
     from channelchart.positioning import Evidence
 
 
@@ -35,7 +39,11 @@ def fit(
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
     device: str = "auto",
-    evidence: "Sequence[Evidence]" = (),
+    evidence: "Sequence[Evidence] | Evidence" = (),
+    features: Callable[[np.ndarray], Any] | None = None,
+    encoder: Callable[..., Any] | None = None,
+    terms: "Sequence[Term] | Term" = (),
+    constraints: Sequence[Constraints] | Constraints = (),
 ) -> Model:
     """Learns a chart.
 
@@ -49,6 +57,12 @@ def fit(
         settings: changes to the method's defaults, such as {"steps": 2000}.
         device: "auto", "cpu" or "cuda[:N]".
         evidence: for `auto`, evidence of your own to weigh beside the package's; see `positioning.Evidence`.
+        features: in place of the network's input, a function from CSI (n, arrays, antennas, subcarriers) to real
+            numbers (n, *shape). The CSI is scaled to a median RMS of 1, and missing values are 0.
+        encoder: in place of the network, a torch module from (n, *shape) to (n, dimensions), or a function or class
+            that makes one from (shape, dimensions).
+        terms: further loss terms, which see the chart in units where its spread is about 1.
+        constraints: further `Constraints` on the rows of the measurements, in their metres.
     """
     reference = refer_to(method)
     recipe = reference.method
@@ -61,7 +75,14 @@ def fit(
     given = replace(as_measurements(measurements), **overrides)  # type: ignore[arg-type]
     check_metres(given)
     given, junk, levels, site = Admitted.of(given, recipe.is_normalised)
-    parts = {"evidence": _own_evidence(evidence, recipe, site)} if evidence else {}
+    offered = {
+        "evidence": evidence,
+        "features": features,
+        "encoder": encoder,
+        "terms": terms,
+        "constraints": constraints,
+    }
+    parts = _in_site(offered, reference.name, recipe, site)
     # A user's function gets a copy, so that the next method finds the data unchanged.
     seen = site.normalised(given) if recipe.is_normalised else deepcopy(given)
     check_needs(reference.name, recipe, seen)
@@ -88,9 +109,18 @@ def fit(
     )
 
 
-def _own_evidence(evidence: "Sequence[Evidence]", recipe: Method, site: Site) -> "list[Evidence]":
-    from channelchart.methods.auto import OwnEvidence
+def _in_site(offered: dict[str, Any], name: str, recipe: Method, site: Site) -> dict[str, Any]:
+    """The parts that were given, for normalised measurements."""
+    parts = {key: part for key, part in offered.items() if part is not None and part not in ((), [])}
+    for key in parts.keys() - recipe.parts:
+        takers = ", ".join(other for other in METHOD_NAMES if key in get_method(other).parts)
+        raise InputError(f"{name} takes no {key}. Leave {key} out, or use one of these methods: {takers}.")
+    for key in parts.keys() & {"evidence", "terms", "constraints"}:
+        parts[key] = list(parts[key]) if isinstance(parts[key], list | tuple) else [parts[key]]
+    if "evidence" in parts:
+        from channelchart.methods.auto import OwnEvidence
 
-    if "evidence" not in recipe.parts:
-        raise InputError('Only method="auto" takes evidence. Use that, or leave evidence out.')
-    return [OwnEvidence.of(piece, site) for piece in (evidence if isinstance(evidence, list | tuple) else [evidence])]
+        parts["evidence"] = [OwnEvidence.of(piece, site) for piece in parts["evidence"]]
+    if "constraints" in parts:
+        parts["constraints"] = [group.counted_from(site.origin_m) for group in parts["constraints"]]
+    return parts

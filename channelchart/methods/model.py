@@ -1,12 +1,15 @@
 """A fitted model: locates new samples, and lives in one safetensors file."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
 from channelchart.charting.devices import check_device
+from channelchart.charting.own_encoder import OwnEncoder
+from channelchart.features.own import OwnFeatures
 from channelchart.measurements import Anchors, Measurements, as_measurements
 from channelchart.methods.history import TrainingHistory
 from channelchart.methods.own_method import OwnLocator
@@ -17,6 +20,7 @@ from channelchart.storage.classes import build
 from channelchart.storage.model_file import interpreting, read_tree, write_tree
 from channelchart.support.errors import InputError
 from channelchart.support.files import PathLike
+from channelchart.support.user_code import Code, defined_in
 
 MAX_GAIN_DB = 400.0
 _AUTO = "channelchart.methods.auto."
@@ -149,9 +153,33 @@ class Model:
         return Estimate(positions, radius, unfamiliar), levels
 
 
-def load_model(path: PathLike) -> Model:
-    """Loads a model file. Nothing in it is run as code."""
+def load_model(
+    path: PathLike,
+    *,
+    code: PathLike | None = None,
+    features: Callable[[np.ndarray], Any] | None = None,
+    encoder: Callable[..., Any] | None = None,
+) -> Model:
+    """Loads a model file. Nothing in it is run as code, and nothing that it names is imported.
+
+    Args:
+        code: for a model with parts of your own, the .py file or the module that defines them, which is run.
+        features, encoder: those parts themselves, as `fit` was given them.
+    """
     tree = read_tree(path)
+    defined = {} if code is None else defined_in(Code.at(code).module())
     with interpreting(path):
         register_stored_classes(tree["method"])
-        return Model(**build(tree))
+        model = Model(**build(tree))
+    for role, given in {"features": features, "encoder": encoder}.items():
+        part = getattr(model.locator, role, None)
+        if isinstance(part, OwnFeatures | OwnEncoder):
+            if (found := defined.get(part.name) if given is None else given) is None:
+                raise InputError(
+                    f"{path} was fitted with your own {role}, {part.name!r:.80}, whose code a model does not hold. "
+                    f"Name the file that defines it with --code FILE.py (code=), or give load_model {role}=."
+                )
+            part.bind(found)
+        elif given is not None:
+            raise InputError(f"{path} was not fitted with {role} of your own. Leave {role} out.")
+    return model

@@ -96,7 +96,8 @@ def test_a_tree_gives_every_field_so_that_no_default_can_change_it(path):
 
 def test_every_method_and_every_stored_class_has_a_sample():
     assert {cc.load_model(path).method for path in FORMAT_2} == set(METHOD_NAMES)
-    tags = {stored.tag for path in FORMAT_2 for stored in stored_objects(read_tree(path))}
+    with_parts = Path(__file__).parents[1] / "methods" / "own_parts" / "model.safetensors"
+    tags = {stored.tag for path in [*FORMAT_2, with_parts] for stored in stored_objects(read_tree(path))}
     ours = {tag for tag, kind in classes._classes.items() if kind.__module__.startswith("channelchart.")}
     assert tags - {"sample-fence"} == ours == classes.PACKAGE_TAGS
 

@@ -1,7 +1,7 @@
 """`siamese`, `triplet` and `geodesic`: restarts, checks, and the locator that they share."""
 
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
@@ -9,6 +9,7 @@ from scipy.linalg import orthogonal_procrustes
 from channelchart.features.wideband import is_levels
 from channelchart.measurements import Measurements
 from channelchart.methods.chart_locator import ChartLocator
+from channelchart.methods.parts import PARTS, Parts, fix_a_frame
 from channelchart.methods.recipe import Fitted, Method
 from channelchart.methods.unanchored.checks import chart_warnings
 from channelchart.methods.unanchored.needs import DENSE_TRACKS, TRACKS, VARIETY
@@ -28,6 +29,7 @@ def fit_chart(
     settings: TripletSettings,
     seed: int,
     device: str,
+    **given: Any,
 ) -> Fitted:
     """Keeps the restart of lowest loss among those that show the fewest signs of a bad chart."""
     samples = prepare(measurements, settings)
@@ -36,21 +38,27 @@ def fit_chart(
     settings = _suited(settings, samples)
     results = []
     for restart in range(settings.restarts):
-        run = getattr(Trainer(samples, settings, stream(seed, recipe, restart), device, restart), recipe)()
+        trainer = Trainer(samples, settings, stream(seed, recipe, restart), device, restart)
+        run = getattr(trainer, recipe)()
         points, graph = run.network(samples.steady_values), run.geodesics
         warnings = chart_warnings(points[graph.rows], graph.paths)
-        results.append(((len(warnings), run.loss), points, graph.notes + warnings))
-    _, points, notes = min(results, key=lambda result: result[0])
-    # Turned to match the two slowest features, so that another seed gives the same view of the area.
-    points = (points - points.mean(0)) @ best_turn(points, samples.slowest)
-    network = Trainer(samples, settings, stream(seed, "single samples"), device).of_single_samples(points)
+        results.append(((len(warnings), run.loss), points, graph.notes + warnings, trainer.last_terms))
+    _, points, notes, terms = min(results, key=lambda result: result[0])
+    parts, rng = Parts(**given), stream(seed, "single samples")
+    if given:
+        from channelchart.methods.with_parts import Charted, train_with_parts
+
+        charted = Charted(samples.features, samples.live, points, terms, settings.steps, settings.learning_rate)
+        locator = train_with_parts(parts, measurements.csi, charted, rng, device)
+    else:
+        # Turned to match the two slowest features, so that another seed gives the same view of the area.
+        points = (points - points.mean(0)) @ best_turn(points, samples.slowest)
+        locator = ChartLocator(samples.features, Trainer(samples, settings, rng, device).of_single_samples(points))
     found = {
         "taps": len(samples.features.features.taps.offsets_s),
         "horizon_s": samples.horizon and float(np.float32(samples.horizon * samples.timeline.step_s)),
     }
-    return Fitted(
-        ChartLocator(samples.features, network), False, samples.notes + notes, settings.model_copy(update=found)
-    )
+    return Fitted(locator, fix_a_frame(parts.constraints), samples.notes + notes, settings.model_copy(update=found))
 
 
 def _suited(settings: TripletSettings, samples: Samples) -> TripletSettings:
@@ -61,6 +69,6 @@ def _suited(settings: TripletSettings, samples: Samples) -> TripletSettings:
     return settings.model_copy(update={name: value for name, value in suited.items() if name in unset})
 
 
-SIAMESE = Method(SiameseSettings, partial(fit_chart, "siamese"), (VARIETY,))
-TRIPLET = Method(TripletSettings, partial(fit_chart, "triplet"), (VARIETY, TRACKS, DENSE_TRACKS))
-GEODESIC = Method(GeodesicSettings, partial(fit_chart, "geodesic"), (VARIETY,))
+SIAMESE = Method(SiameseSettings, partial(fit_chart, "siamese"), (VARIETY,), PARTS)
+TRIPLET = Method(TripletSettings, partial(fit_chart, "triplet"), (VARIETY, TRACKS, DENSE_TRACKS), PARTS)
+GEODESIC = Method(GeodesicSettings, partial(fit_chart, "geodesic"), (VARIETY,), PARTS)

@@ -1,7 +1,7 @@
 """The three methods as recipes of terms on the one training loop. Loading this module loads torch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -41,6 +41,7 @@ class Trainer:
     rng: np.random.Generator
     device: str
     restart: int = 0
+    last_terms: list[Term] = field(default_factory=list)  # A user's parts go on from these.
 
     def triplet(self) -> Run:
         if not self.samples.horizon:
@@ -131,4 +132,5 @@ class Trainer:
 
     def _train(self, chart: NetworkChart, terms: Sequence[Term], share: float = 1.0, pace: float = 1.0) -> float:
         schedule = Schedule(max(1, round(share * self.settings.steps)), pace * self.settings.learning_rate)
+        self.last_terms[:] = terms
         return train(chart, terms, schedule, self.rng, self.device)
