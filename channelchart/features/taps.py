@@ -36,6 +36,18 @@ def band_hz(tones_hz: np.ndarray) -> float:
     return float(np.ptp(tones_hz)) + 1 / delay_period_s(tones_hz)
 
 
+def candidate_offsets_s(tones_hz: np.ndarray) -> np.ndarray:
+    """The delays from the strongest arrival at which taps may be taken: about one cell apart, within one period."""
+    cell_s = 1 / band_hz(tones_hz)
+    return cell_s * _CANDIDATE_TAPS[abs(_CANDIDATE_TAPS - 0.25) * cell_s < delay_period_s(tones_hz) / 2]
+
+
+def surveyed_rows(csi: np.ndarray) -> np.ndarray:
+    """A few evenly spread samples of `csi` that have a signal."""
+    live = np.flatnonzero(np.nan_to_num(csi[:, :, :, csi.shape[3] // 4]).any((1, 2)))
+    return csi[live[:: 1 + len(live) // _ROWS_SURVEYED]] if len(live) else csi[:_ROWS_SURVEYED]
+
+
 def strongest_delays(csi: np.ndarray, tones_hz: np.ndarray, oversampling: int = _OVERSAMPLING) -> np.ndarray:
     """The delay (samples, arrays) in s at which each link's power peaks, for finite `csi`."""
     if len(tones_hz) == 1:
@@ -72,12 +84,8 @@ class DelayTaps:
         tones_hz = tone_offsets(frequencies_hz, csi.shape[3])
         if len(tones_hz) == 1:
             return cls(tones_hz, np.zeros(1))
-        period_s = delay_period_s(tones_hz)
-        cell_s = 1 / band_hz(tones_hz)
-        candidates_s = cell_s * _CANDIDATE_TAPS[abs(_CANDIDATE_TAPS - 0.25) * cell_s < period_s / 2]
-        live = np.flatnonzero(np.nan_to_num(csi[:, :, :, csi.shape[3] // 4]).any((1, 2)))
-        few = csi[live[:: 1 + len(live) // _ROWS_SURVEYED]] if len(live) else csi[:_ROWS_SURVEYED]
-        power = (abs(cls(tones_hz, candidates_s)(few)[0]) ** 2).sum(2)
+        candidates_s = candidate_offsets_s(tones_hz)
+        power = (abs(cls(tones_hz, candidates_s)(surveyed_rows(csi))[0]) ** 2).sum(2)
         shares = (power / np.maximum(power.sum(-1, keepdims=True), 1e-30)).mean((0, 1))
         kept = max(1, min(count, np.count_nonzero(shares > _ABOVE_NOISE * shares.min())))
         return cls(tones_hz, np.sort(candidates_s[np.argsort(-shares, kind="stable")[:kept]]))

@@ -80,6 +80,10 @@ class WidebandFeatures:
         """float32 (samples, features), NaN for what is unknown of an array that heard nothing."""
         return self.of_taps(*self.taps(csi))
 
+    def strongest_taps(self, taps: np.ndarray) -> np.ndarray:
+        """Those of the result of `self.taps` whose directions stand out from the noise: here, all."""
+        return taps
+
     def of_taps(self, taps: np.ndarray, delays_s: np.ndarray) -> np.ndarray:
         """The same, from the result of `self.taps`."""
         power = (abs(taps) ** 2).sum(2)
