@@ -6,7 +6,7 @@ import numpy as np
 
 from channelchart.graph.pins import Pins
 from channelchart.support.errors import InputError
-from channelchart.support.tables import METRES_PER_UNIT
+from channelchart.support.units import METRES_PER_UNIT
 
 _UNIT_TOLERANCE = 0.08
 # Up to this factor, the instrument may be badly calibrated.

@@ -9,43 +9,71 @@ import numpy as np
 from channelchart.importers.containers import Variable
 from channelchart.support.errors import InputError, unknown_name
 
-ROLES = ("sample", "repeat", "array", "antenna", "subcarrier", "part")
-_SYNONYMS = {"user": "sample", "snapshot": "repeat", "frequency": "subcarrier", "frequencie": "subcarrier"}
+# The place of each role among the axes of the result.
+_RANKS = {"sample": 0, "repeat": 1, "array": 2, "antenna": 3, "subcarrier": 4, "tap": 4, "part": 5, "polar": 5}
+_SYNONYMS = {
+    "user": "sample",
+    "packet": "sample",
+    "snapshot": "repeat",
+    "receiver": "array",
+    "frequency": "subcarrier",
+    "frequencie": "subcarrier",
+    "delay": "tap",
+}
 
 Role = str | int  # a number picks that entry of the axis
 
 
 @dataclass(frozen=True)
 class Axes:
-    """A role for each stored axis. Axes that share a role are merged, the later running faster."""
+    """A role for each axis. Axes that share a role are merged, the later running faster.
+
+    `flattened` says how many of these axes each stored axis holds; without it, each holds one.
+    """
 
     shape: tuple[int, ...]
     roles: tuple[Role, ...]
+    flattened: tuple[int, ...] = ()
 
-    def size(self, role: str) -> int:
-        return math.prod(length for length, own in zip(self.shape, self.roles, strict=True) if own == role)
+    def size(self, *roles: str) -> int:
+        return math.prod(length for length, own in zip(self.shape, self.roles, strict=True) if own in roles)
 
     @property
     def csi_shape(self) -> tuple[int, ...]:
-        return (self.size("sample") * self.size("repeat"), *map(self.size, ROLES[2:5]))
+        return self.size("sample", "repeat"), self.size("array"), self.size("antenna"), self.size("subcarrier", "tap")
 
     @property
     def rows_per_entry(self) -> int:
         """The samples that each entry of the first sample axis holds."""
         return self.csi_shape[0] // self.shape[self.roles.index("sample")]
 
+    def chunk_rows(self, variable: Variable) -> int:
+        """The samples that the file stores together."""
+        axis, chunks = self.roles.index("sample"), () if self.flattened else variable.chunks or ()
+        return self.rows_per_entry * (chunks[axis] if axis < len(chunks) else 1)
+
     def read(self, variable: Variable, rows: np.ndarray) -> np.ndarray:
-        """Ascending rows of the variable, as (rows, arrays, antennas, subcarriers)."""
+        """Ascending rows of the variable, as (rows, arrays, antennas, subcarriers, 1 or 2 parts)."""
         first, last = int(rows[0] // self.rows_per_entry), int(rows[-1] // self.rows_per_entry)
-        index = [role if isinstance(role, int) else slice(None) for role in self.roles]
-        index[self.roles.index("sample")] = slice(first, last + 1)
-        ranks = [ROLES.index(role) for role in self.roles if isinstance(role, str)]
-        values = variable.read(tuple(index[: len(variable.shape)]))
-        values = values.reshape(values.shape + (1,) * (len(ranks) - values.ndim))
-        values = values.transpose(np.argsort(ranks, kind="stable")).reshape(-1, *self.csi_shape[1:], self.size("part"))
-        if len(values) > len(rows):
-            values = values[rows - first * self.rows_per_entry]
-        return values[..., 0] + 1j * values[..., 1] if "part" in self.roles else values[..., 0]
+        spans = [
+            range(r, r + 1) if isinstance(r, int) else range(n) for r, n in zip(self.roles, self.shape, strict=True)
+        ]
+        spans[self.roles.index("sample")] = range(first, last + 1)
+        ranks = [_RANKS[role] if isinstance(role, str) else 0 for role in self.roles]
+        values = self._read_spans(variable, spans).transpose(np.argsort(ranks, kind="stable"))
+        values = values.reshape(-1, *self.csi_shape[1:], self.size("part", "polar"))
+        return values[rows - first * self.rows_per_entry] if len(values) > len(rows) else values
+
+    def _read_spans(self, variable: Variable, spans: Sequence[range]) -> np.ndarray:
+        """In a flattened axis only the slowest axis can be cut in the file; the others are cut afterwards."""
+        in_file, afterwards, lengths, axis = [], [], [], 0
+        for count in self.flattened or (1,) * len(spans):
+            slowest, faster = spans[axis], self.shape[axis + 1 : axis + count]
+            in_file.append(slice(slowest.start * math.prod(faster), slowest.stop * math.prod(faster)))
+            afterwards += [slice(None), *(slice(span.start, span.stop) for span in spans[axis + 1 : axis + count])]
+            lengths += [len(slowest), *faster]
+            axis += count
+        return variable.read(tuple(in_file[: len(variable.shape)])).reshape(lengths)[tuple(afterwards)]
 
     def __str__(self) -> str:
         words = [f"entry {role} of" if isinstance(role, int) else role for role in self.roles]
@@ -54,27 +82,32 @@ class Axes:
 
 def named_axes(name: str, variable: Variable, words: Sequence[str]) -> Axes:
     """The axes as the user named them. Axes of length 1 may go unnamed."""
-    roles, shape = [_role(word) for word in words], variable.shape
-    if len(roles) == sum(length > 1 for length in shape):
-        named = iter(roles)
-        roles = [next(named) if length > 1 else 0 for length in shape]
+    stored, shape = list(words), variable.shape
+    if len(stored) == sum(length > 1 for length in shape):
+        named = iter(stored)
+        stored = [next(named) if length > 1 else "0" for length in shape]
     elif variable.is_matlab:
-        shape += (1,) * (len(roles) - len(shape))
-    elif variable.is_stack and len(roles) < len(shape):
-        roles.insert(0, "sample")
-    if len(roles) != len(shape) or "sample" not in roles:
+        shape += (1,) * (len(stored) - len(shape))
+    elif variable.is_stack and len(stored) < len(shape):
+        stored.insert(0, "sample")
+    roles = [_role(part.partition("=")[0]) for word in stored for part in word.split("+")]
+    if len(stored) != len(shape) or "sample" not in roles:
         raise InputError(
             f"{name} has shape {variable.shape}, but --axes gives {','.join(words)}. "
-            "Name every axis in that order, one of them `sample`."
+            "Name every axis in that order, one of them `sample`. Two in one are antenna=3+subcarrier."
         )
-    for role, length in zip(roles, shape, strict=True):
+    lengths = [_lengths(name, word, length) for word, length in zip(stored, shape, strict=True)]
+    flattened = tuple(map(len, lengths)) if len(roles) > len(stored) else ()
+    axes = Axes(tuple(length for own in lengths for length in own), tuple(roles), flattened)
+    for role, length in zip(axes.roles, axes.shape, strict=True):
         if isinstance(role, int) and role >= length:
             raise InputError(f"--axes picks entry {role} of an axis of length {length}. Entries count from 0.")
-    axes = Axes(shape, tuple(roles))
-    if "part" in roles and (variable.is_complex or axes.size("part") != 2):
+    if {"part", "polar"} & {*roles} and (variable.is_complex or axes.size("part", "polar") != 2):
         raise InputError(
-            f"`part` must be an axis of length 2 in a real array, and {name} has ({axes}). Correct --axes."
+            f"`part` or `polar` must be an axis of length 2 in a real array, and {name} has ({axes}). Correct --axes."
         )
+    if {"subcarrier", "tap"} <= {*roles}:
+        raise InputError("The CSI runs over subcarriers or over delay taps. Give only one of the two in --axes.")
     return axes
 
 
@@ -100,8 +133,8 @@ def inferred_axes(name: str, variable: Variable, lengths: Mapping[str, Sequence[
 def ask_for_axes(name: str, variable: Variable, reason: str) -> InputError:
     return InputError(
         f"{name} has shape {variable.shape}, {reason}. Name its axes in that order, as in "
-        "--axes sample,antenna,subcarrier. The words are sample, array, antenna, subcarrier, "
-        "part (real and imaginary) and repeat; a number picks one entry."
+        "--axes sample,antenna,subcarrier. The words are sample, array, antenna, subcarrier, tap (of an impulse "
+        "response), part (real and imaginary), polar (amplitude and phase) and repeat; a number picks one entry."
     )
 
 
@@ -109,6 +142,18 @@ def _role(word: str) -> Role:
     if word.isdecimal():
         return int(word)
     singular = word.removesuffix("s")
-    if (role := _SYNONYMS.get(singular, singular)) not in ROLES:
-        raise unknown_name("axis", word, ROLES)
+    if (role := _SYNONYMS.get(singular, singular)) not in _RANKS:
+        raise unknown_name("axis", word, _RANKS)
     return role
+
+
+def _lengths(name: str, word: str, length: int) -> list[int]:
+    """The lengths of the axes in a word such as antenna=3+subcarrier, which names a stored axis of `length`."""
+    texts = [part.partition("=")[2] for part in word.split("+")]
+    stated = math.prod(int(text) if text.isdecimal() else 0 for text in texts if text)
+    if texts.count("") > 1 or not stated or length % stated or (all(texts) and stated != length):
+        raise InputError(
+            f"{word} does not fit the axis of length {length} in {name}. "
+            "Give the length of all its parts but one, as in antenna=3+subcarrier."
+        )
+    return [int(text) if text else length // stated for text in texts]

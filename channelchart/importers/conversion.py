@@ -15,22 +15,21 @@ from channelchart.dataset.dataset import concatenate
 from channelchart.dataset.summary_text import shape_text, size_text
 from channelchart.importers.frame import CRS_ATTRIBUTE
 from channelchart.importers.geometry import Geometry
-from channelchart.importers.options import ImportOptions
+from channelchart.importers.options import OPTION_OF, ImportOptions, is_file
 from channelchart.importers.recording import PER_SAMPLE, Fields, Recording, check_alike, single_precision
-from channelchart.importers.side_arrays import OPTION_OF, is_file, read_side_files
-from channelchart.importers.sources import sort_sources
+from channelchart.importers.side_arrays import read_side_files
+from channelchart.importers.sources import find_sources
 from channelchart.importers.subcarriers import TapWindow, absolute_frequencies
+from channelchart.importers.times import usual_step
 from channelchart.measurements import STATIC, Measurements
 from channelchart.support import progress
 from channelchart.support.blocks import VALUES_PER_BLOCK
-from channelchart.support.errors import InputError
 from channelchart.support.files import PathLike, check_output
 from channelchart.support.limits import check_csi_shape, check_memory
 from channelchart.support.settings import validate
 from channelchart.version import __version__
 
 MAX_BLOCK_VALUES = 2**24
-_LATEST_TIME_S = 1e11  # the year 5000; Unix times in milliseconds are above it
 
 Files = PathLike | Sequence[PathLike]
 
@@ -62,8 +61,8 @@ class Conversion:
     def __init__(self, files: Files, options: ImportOptions) -> None:
         self._options = options
         self._listed = [files] if isinstance(files, str | os.PathLike) else list(files)
-        sources = sort_sources(self._listed)
-        side_files = read_side_files(sources.tables, options)
+        sources = find_sources(self._listed, options)
+        side_files, side_notes = read_side_files(sources.tables, options)
         hints = {field: file.values if file.index is None else None for field, file in side_files.items()}
         self._recordings = sources.open(options, hints)
         first = self._recordings[0]
@@ -78,18 +77,24 @@ class Conversion:
         check_csi_shape(self.shape)
 
         named = [getattr(options, option) for option in OPTION_OF.values()]
-        self.inputs = [*sources.paths(), *filter(is_file, named), *filter(None, [options.anchors])]
-        self._given = {field: file.for_shape(field, stored_shape, first.repeats) for field, file in side_files.items()}
-        self._notes = [f"{OPTION_OF[f].replace('_', ' ').capitalize()}: {file.path}" for f, file in side_files.items()]
+        self.inputs = [*sources.paths(), *filter(is_file, named), *filter(None, [options.anchors, options.floor_plan])]
+        lengths = np.diff(self._starts).tolist()
+        self._given = {
+            name: file.for_shape(name, stored_shape, first.repeats, lengths) for name, file in side_files.items()
+        }
+        self._notes = [*sources.notes, *side_notes]
         self._known_columns = list(map(self._columns, self._recordings, self._starts))
         site = self._without_refused(first.known) | self._given
         known = [{"antenna_positions_m": site.get("antenna_positions_m")} | columns for columns in self._known_columns]
         self._geometry = Geometry(self._recordings, self._starts, known, side_files, options)
         self._notes += self._geometry.notes
         self._anchors = self._geometry.anchors
-        self._site = self._site_fields(site | {"antenna_positions_m": self._geometry.antenna_positions_m})
+        self._site = self._site_fields(site) | self._geometry.site
         self._order, self._window = self._plan_subcarriers()
-        self._geometry.check_metres(self._outline())
+        outline = self._outline()
+        self._geometry.check_metres(outline)
+        if np.isfinite(step_s := usual_step(outline.timestamps_s[outline.track == outline.track.max()])):
+            self._notes.append(f"The samples are about {step_s:.3g} s apart")
         self._lowest_m = self._highest_m = np.full(2, np.nan)
 
     def notes(self) -> list[str]:
@@ -145,11 +150,11 @@ class Conversion:
     def _block(self, fields: Fields, rows: np.ndarray, provenance: dict[str, str]) -> Dataset:
         inside = slice(*np.searchsorted(self._anchors.index, [rows[0], rows[-1] + 1]))
         anchors = replace(self._anchors.chosen(inside), index=np.searchsorted(rows, self._anchors.index[inside]))
-        positions = fields.pop("positions", None)
+        positions, line_of_sight = fields.pop("positions", None), fields.pop("line_of_sight", None)
         if positions is not None:
             self._lowest_m = np.fmin(self._lowest_m, np.fmin.reduce(positions[:, :2]))
             self._highest_m = np.fmax(self._highest_m, np.fmax.reduce(positions[:, :2]))
-        return Dataset(Measurements(**fields, **self._site, anchors=anchors), positions, provenance)
+        return Dataset(Measurements(**fields, **self._site, anchors=anchors), positions, provenance, line_of_sight)
 
     def _row_blocks(self, recording: Recording, start: int) -> Iterator[tuple[int, np.ndarray]]:
         """Every n-th row, and the anchors, in blocks; each comes with the number of stored rows that it spans."""
@@ -181,8 +186,6 @@ class Conversion:
         }
         columns |= {name: values[start : start + samples] for name, values in self._given.items() if name in PER_SAMPLE}
         times = columns.get("timestamps_s")
-        if times is not None and (np.abs(times) > _LATEST_TIME_S).any():
-            raise InputError(f"A timestamp of {np.nanmax(np.abs(times)):.3g} cannot be in seconds. Add --time-unit ms.")
         if self._options.track == "none":
             columns["track"] = np.full(samples, STATIC)
         elif times is not None and "track" not in columns and not recording.streams_tracks:
@@ -213,13 +216,13 @@ class Conversion:
             "user_height_m": options.user_height_m,
             "shared_clock": options.shared_clock,
         }
-        site = {name: known[name] for name in (*stated, "frequencies_hz", "antenna_positions_m") if name in known}
+        site = {name: known[name] for name in (*stated, "frequencies_hz") if name in known}
         return site | {name: value for name, value in stated.items() if value is not None}
 
     def _plan_subcarriers(self) -> tuple[slice | np.ndarray, TapWindow | None]:
         first, options = self._recordings[0], self._options
         count = first.shape[3]
-        frequencies = absolute_frequencies(self._site.get("frequencies_hz"), count, first.spacing_hz, options)
+        frequencies = absolute_frequencies(self._site.get("frequencies_hz"), first, options)
         ranks: slice | np.ndarray = slice(None)
         if frequencies is None:
             flags = "--carrier-hz" if count == 1 or first.spacing_hz else "--carrier-hz and --bandwidth-hz"

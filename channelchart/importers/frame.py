@@ -155,6 +155,8 @@ def _check_range(given: Coordinates) -> None:
         at = is_wrong.argmax()
         may_be_swapped = np.abs(longitude[at]) <= 90 and np.abs(latitude[at]) <= 360
         remedy = "They look swapped: exchange their names." if may_be_swapped else "Give decimal degrees."
+        if abs(latitude[at]) > 360:
+            remedy += " If the columns hold metres on a map, import them with --position-unit m."
         raise InputError(
             f"The {given.name} include latitude {latitude[at]:.7g}, longitude {longitude[at]:.7g}, but latitudes run "
             f"from -90 to 90 and longitudes from -180 to 360. {remedy}"

@@ -1,9 +1,10 @@
-"""The antenna positions, anchors and true positions of one import, from whichever file, in one frame."""
+"""The antenna positions, anchors, true positions and floor plan of one import, from whichever file, in one frame."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import shapely
 
 from channelchart.dataset.blocks import join_anchors
 from channelchart.importers.anchors import GivenAnchors
@@ -14,9 +15,12 @@ from channelchart.importers.side_arrays import SideFile
 from channelchart.importers.side_tables import check_sample_numbers, read_anchor_table
 from channelchart.measurements import Measurements
 from channelchart.measurements.degrees import check_metres, check_sample_positions
+from channelchart.measurements.floor_plan import FloorPlan, as_floor_plan
 from channelchart.support.errors import InputError
+from channelchart.support.units import METRES_PER_UNIT
 
 _SAMPLED_POSITIONS = 32
+_WIDEST_PLAN_DEG = 0.5  # 55 km, and too small for a site in metres
 _WORDS = {"positions": "true positions", "antenna_positions_m": "antenna positions", "anchors": "anchors"}
 
 
@@ -24,7 +28,7 @@ class Geometry:
     """Settles the frame, and gives all coordinates in its metres.
 
     Attributes:
-        antenna_positions_m: (arrays, antennas, 3), or None.
+        site: the `antenna_positions_m` and the `floor_plan`, each None if it is not known.
         anchors: numbered across all recordings.
     """
 
@@ -42,14 +46,21 @@ class Geometry:
         survey = None if antennas is None else self._coordinates(recordings[0], "antenna_positions_m", antennas)
         anchors = self._given_anchors(recordings, starts)
         self._truth = self._sampled_truth(recordings, starts, known)
+        plan, corners = self._given_plan(recordings)
 
         coordinates = [survey] if survey else []
         coordinates += [given.coordinates for _, given in anchors]
         coordinates += [given for _, given in self._truth]
+        coordinates += [corners] if corners else []
         self.frame = Frame(coordinates, _stated_crs(recordings, options))
-        self.antenna_positions_m = None if survey is None else self.frame.metres(survey)
+        self.site = {
+            "antenna_positions_m": survey and self.frame.metres(survey),
+            "floor_plan": corners and shapely.transform(plan, lambda _: self.frame.metres(corners)),
+        }
         self.anchors = join_anchors((start, given.in_frame(self.frame)) for start, given in anchors)
         self.notes = [*self.frame.notes, *_rounding_notes(survey)]
+        if plan := self.site["floor_plan"]:
+            self.notes.append(f"The floor plan covers {plan.area:,.6g} square metres")
         if self.anchors.error_m.any():
             self.notes.append(f"The anchors' standard deviation is up to {self.anchors.error_m.max():.3g} m")
 
@@ -69,8 +80,27 @@ class Geometry:
     def _coordinates(self, recording: Recording, field: str, values: np.ndarray) -> Coordinates:
         if file := self._side_files.get(field):
             return Coordinates(f"{_WORDS[field]} in {file.path}", values, file.degrees)
-        degrees = degree_order(self._options.position_unit) if field in recording.may_be_degrees else None
+        degrees = degree_order(self._options.position_unit) if field in recording.may_be_degrees else recording.degrees
         return Coordinates(f"{_WORDS[field]} in {recording.name}", values, degrees)
+
+    def _given_plan(self, recordings: Sequence[Recording]) -> tuple[FloorPlan | None, Coordinates | None]:
+        """The plan as it was drawn, and its corners in metres or degrees."""
+        source, unit = self._options.floor_plan, self._options.position_unit
+        if source is None:
+            plans = {own: recording.name for recording in recordings if (own := recording.known.get("floor_plan"))}
+            if len(plans) > 1:
+                raise InputError(
+                    f"{' and '.join(plans.values())} have different floor plans. Give one with --floor-plan."
+                )
+            plan, source, unit = next(iter(plans), None), next(iter(plans.values()), None), None
+        else:
+            plan = None if source == "none" else as_floor_plan(source)
+        if plan is None:
+            return None, None
+        corners, name = shapely.get_coordinates(plan), f"floor plan's corners in {source}"
+        if np.ptp(corners, axis=0).max() < _WIDEST_PLAN_DEG < np.abs(corners).max() <= 360:
+            return plan, Coordinates(name, corners, "lon,lat")  # GeoJSON's own order, whatever --position-unit says
+        return plan, Coordinates(name, corners * METRES_PER_UNIT.get(unit or "m", 1.0))
 
     def _given_anchors(self, recordings: Sequence[Recording], starts: Sequence[int]) -> list[tuple[int, GivenAnchors]]:
         """Anchors, each with the row that they count from."""

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from channelchart.support.errors import InputError
 
-PER_SAMPLE = ("positions", "timestamps_s", "track")
+PER_SAMPLE = ("positions", "timestamps_s", "track", "line_of_sight")
 COORDINATES = ("positions", "antenna_positions_m", "anchors")
 
 Fields = dict[str, Any]  # under the names that Measurements gives them, and "positions" for the truth
@@ -30,7 +30,10 @@ class Recording:
         streams_tracks: whether `read` gives the "track".
         read_positions: where `read` gives the "positions", gives those alone.
         may_be_degrees: the fields of coordinates whose unit the format leaves to the user.
+        degrees: the order of latitude and longitude, where the format says that the positions are degrees.
         crs: the map projection that the file names.
+        tones: (subcarriers,), their numbers counted from the carrier, where they are not evenly spaced around it.
+        csi_unit: what real values were taken for. Recordings to be joined must agree on it.
     """
 
     name: str
@@ -44,12 +47,20 @@ class Recording:
     streams_tracks: bool = False
     read_positions: Callable[[np.ndarray], np.ndarray] | None = None
     may_be_degrees: tuple[str, ...] = ()
+    degrees: str | None = None
     crs: str | None = None
+    tones: np.ndarray | None = None
+    csi_unit: str | None = None
 
-
-def subcarrier_offsets_hz(count: int, spacing_hz: float) -> np.ndarray:
-    """Ascending offsets (count,) from the carrier, which is subcarrier count // 2."""
-    return (np.arange(count) - count // 2) * spacing_hz
+    @classmethod
+    def in_memory(cls, name: str, csi: np.ndarray, **known: Any) -> Self:
+        """Of CSI (samples, arrays, antennas, subcarriers) that has been read, with any fields that are `known`."""
+        if np.ndim(csi) != 4 or not np.size(csi):
+            raise InputError(
+                f"{name} gives CSI of shape {np.shape(csi)}, not (samples, arrays, antennas, subcarriers)."
+            )
+        fields = {field: np.asarray(value) if isinstance(value, list) else value for field, value in known.items()}
+        return cls(name, csi.shape, lambda rows: {"csi": csi[rows]}, fields, may_be_degrees=COORDINATES)
 
 
 def single_precision(name: str, rows: np.ndarray, stored: np.ndarray) -> np.ndarray:
@@ -71,6 +82,13 @@ def check_alike(first: Recording, other: Recording) -> None:
             f"A sample has shape {first.shape[1:]} in {first.name} and {other.shape[1:]} in {other.name}. "
             "Import them separately."
         )
+    if first.csi_unit != other.csi_unit and first.csi_unit and other.csi_unit:
+        raise InputError(
+            f"The values seem to be {first.csi_unit} in {first.name} and {other.csi_unit} in {other.name}. "
+            "Say what they are with --csi-unit."
+        )
+    if not np.array_equal(first.tones, other.tones):  # type: ignore[arg-type]
+        raise InputError(f"{first.name} and {other.name} have different subcarriers. Import them separately.")
     for name in ("frequencies_hz", "antenna_positions_m", "shared_clock"):
         if not np.array_equal(first.known.get(name, False), other.known.get(name, False)):
             what = "calibration or clock" if name == "shared_clock" else name

@@ -10,22 +10,14 @@ import numpy as np
 from channelchart.importers import side_tables
 from channelchart.importers.containers import describe, open_container
 from channelchart.importers.frame import Coordinates, degree_order
-from channelchart.importers.options import ImportOptions
-from channelchart.importers.recording import PER_SAMPLE
+from channelchart.importers.options import OPTION_OF, TABLE_SUFFIXES, ImportOptions, flag, is_file
+from channelchart.importers.times import in_seconds
+from channelchart.importers.variable_names import unit_in_name
 from channelchart.measurements import STATIC
 from channelchart.measurements.checks import real_array, whole_numbers
 from channelchart.support.errors import InputError
 from channelchart.support.files import existing_file
-from channelchart.support.tables import METRES_PER_UNIT, SECONDS_PER_UNIT
-
-OPTION_OF = {
-    "positions": "positions",
-    "timestamps_s": "timestamps",
-    "track": "track",
-    "frequencies_hz": "frequencies",
-    "antenna_positions_m": "antenna_positions",
-}
-_FILE_SUFFIXES = (*side_tables.TABLE_SUFFIXES, ".npy", ".npz", ".mat", ".h5", ".hdf5")
+from channelchart.support.units import SI_PER_UNIT
 
 
 @dataclass(frozen=True)
@@ -44,63 +36,68 @@ class SideFile:
     def of_table(cls, path: Path, read: np.ndarray | Coordinates, index: np.ndarray | None = None) -> Self:
         return cls(path, read.values, index, read.degrees) if isinstance(read, Coordinates) else cls(path, read, index)
 
-    def for_shape(self, field: str, shape: tuple[int, ...], repeats: int) -> np.ndarray:
+    def for_shape(self, field: str, shape: tuple[int, ...], repeats: int, run_lengths: Sequence[int]) -> np.ndarray:
+        """`run_lengths` counts the rows of each recording, since a table may have one position or track for each."""
         values, samples = self.values, shape[0] // repeats
+        is_table = self.path.suffix.lower() in TABLE_SUFFIXES
+        has_row_for_each_run = is_table and self.index is None and 1 < len(run_lengths) == len(values)
+        if field in ("positions", "track") and has_row_for_each_run:
+            values = np.repeat(values, np.array(run_lengths) // repeats, axis=0)
         if self.index is not None:
             side_tables.check_sample_numbers(self.path, self.index, samples)
             values = np.full((samples, *values.shape[1:]), STATIC if field == "track" else np.nan)
             values[self.index] = self.values
-        is_table = self.path.suffix.lower() in side_tables.TABLE_SUFFIXES
         return arranged(field, str(self.path), values, shape, repeats, may_transpose=not is_table)
 
 
-def is_file(source: str | None) -> bool:
-    """Whether an option names a file rather than a variable."""
-    return source is not None and Path(source).suffix.lower() in _FILE_SUFFIXES
-
-
-def read_side_files(tables: Sequence[Path], options: ImportOptions) -> dict[str, SideFile]:
-    """The fields in `tables`, overridden by the files that the options name."""
+def read_side_files(tables: Sequence[Path], options: ImportOptions) -> tuple[dict[str, SideFile], list[str]]:
+    """The fields in `tables`, overridden by the files that the options name, and notes on them."""
     found: dict[str, SideFile] = {}
-    for path in tables:
-        fields, index = side_tables.read_sample_table(path, None, options.position_unit, options.time_unit)
-        for field, values in fields.items():
-            if getattr(options, OPTION_OF[field]) is not None:
-                continue
+    notes: list[str] = []
+    wanted = [field for field in side_tables.SAMPLE_COLUMNS if getattr(options, OPTION_OF[field]) is None]
+    for path in tables if wanted else ():
+        table = side_tables.read_sample_table(path, wanted, options)
+        notes += table.notes
+        for field, values in table.fields.items():
             if field in found:
                 option = OPTION_OF[field]
                 raise InputError(f"Both {found[field].path} and {path} give the {option}. Choose with --{option} FILE.")
-            found[field] = SideFile.of_table(path, values, index)
+            found[field] = SideFile.of_table(path, values, table.index)
     for field, option in OPTION_OF.items():
         if is_file(source := getattr(options, option)):
-            found[field] = _read_side_file(field, existing_file(source), options)
-    return found
+            found[field] = _read_side_file(field, existing_file(source), options, notes)
+    return found, [f"{OPTION_OF[f].replace('_', ' ').capitalize()}: {file.path}" for f, file in found.items()] + notes
 
 
-def _read_side_file(field: str, path: Path, options: ImportOptions) -> SideFile:
-    if path.suffix.lower() not in side_tables.TABLE_SUFFIXES:
+def _read_side_file(field: str, path: Path, options: ImportOptions, notes: list[str]) -> SideFile:
+    if path.suffix.lower() not in TABLE_SUFFIXES:
         variables = open_container(path)
         if len(variables) != 1:
             raise InputError(f"{path} holds {describe(variables)}. List it with the other files, and name a variable.")
-        values = in_si_units(field, str(path), variables.popitem()[1].load(str(path)), options)
+        name, variable = variables.popitem()
+        values = in_si_units(field, str(path), variable.load(str(path)), options, unit_in_name(field, name))
         return SideFile(path, values, degrees=degree_order(options.position_unit))
-    if field in PER_SAMPLE:
-        fields, index = side_tables.read_sample_table(path, field, options.position_unit, options.time_unit)
-        return SideFile.of_table(path, fields[field], index)
+    if field in side_tables.SAMPLE_COLUMNS:
+        table = side_tables.read_sample_table(path, [field], options)
+        notes += table.notes
+        return SideFile.of_table(path, table.fields[field], table.index)
     if field == "frequencies_hz":
         return SideFile.of_table(path, side_tables.read_frequencies(path))
     return SideFile.of_table(path, side_tables.read_antenna_positions(path, options.position_unit))
 
 
-def in_si_units(field: str, name: str, values: np.ndarray, options: ImportOptions) -> np.ndarray:
+def in_si_units(field: str, name: str, values: np.ndarray, options: ImportOptions, unit: str | None) -> np.ndarray:
+    """`unit` is the one that the variable's name states. An option overrides it, since a name can be out of date."""
     if field == "track":
         return values
     values = real_array(name, values, values.shape) if values.ndim > 1 else real_array(name, values, (values.size,))
     if field == "timestamps_s":
-        return values * SECONDS_PER_UNIT[options.time_unit or "s"]
-    if field == "frequencies_hz" or degree_order(options.position_unit):
+        return in_seconds(name, values, options.time_unit or unit or None)
+    if field == "frequencies_hz":
+        return values * SI_PER_UNIT[unit or "hz"]
+    if degree_order(options.position_unit):
         return values  # Degrees are projected once the frame of all coordinates is known.
-    return values * METRES_PER_UNIT[options.position_unit or "m"]
+    return values * SI_PER_UNIT[options.position_unit or unit or "m"]
 
 
 def arranged(
@@ -142,8 +139,8 @@ def _points(name: str, values: np.ndarray, count: int, may_transpose: bool) -> n
 
 
 def _mismatch(field: str, name: str, values: np.ndarray, needed: str) -> InputError:
-    flag = "--" + OPTION_OF[field].replace("_", "-")
+    option = flag(OPTION_OF[field])
     return InputError(
         f"{name} has shape {values.shape}, but the CSI has {needed}. "
-        f"Check --axes, give other data with {flag}, or leave it out with {flag} none."
+        f"Check --axes, give other data with {option}, or leave it out with {option} none."
     )

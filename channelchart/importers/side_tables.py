@@ -2,19 +2,24 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 
 from channelchart.importers.frame import Coordinates, degree_order
+from channelchart.importers.options import ImportOptions
 from channelchart.importers.recording import Fields
+from channelchart.importers.times import in_seconds
 from channelchart.measurements import STATIC
 from channelchart.support.errors import InputError
 from channelchart.support.files import PathLike, existing_file
-from channelchart.support.tables import METRES_PER_UNIT, SECONDS_PER_UNIT, Table, read_table
+from channelchart.support.tables import Table, read_table
+from channelchart.support.units import METRES_PER_UNIT
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+FLOOR_HEIGHT_M = 3.0
 
 
 def _spellings(names: str, suffixes: str = "") -> list[str]:
@@ -24,7 +29,7 @@ def _spellings(names: str, suffixes: str = "") -> list[str]:
 
 
 _DEGREES = "deg degree degrees dd decimal_degrees wgs84"
-_ALIASES = {
+ALIASES = {
     "index": ("sample", "sample_index", "row"),
     "x": ("pos_x", "position_x", "easting"),
     "y": ("pos_y", "position_y", "northing"),
@@ -33,18 +38,38 @@ _ALIASES = {
     "longitude": _spellings("longitude lon lng long", f"{_DEGREES} e deg_e"),
     "altitude": _spellings("altitude alt elevation ele"),
     "error_m": _spellings("error sigma std stddev sd uncertainty accuracy horizontal_accuracy hacc"),
-    "time": ("t", "timestamp", "timestamps"),
-    "track": ("track_id", "user", "user_id"),
-    "frequency_hz": ("frequencies_hz", "frequency", "f"),
+    "floor": ("floor_id", "floor_number", "storey"),
+    "time": [
+        f"{start} {name} {end}"
+        for name in ("time", "times", "timestamp", "timestamps", "datetime")
+        for start in ("", "unix", "epoch", "elapsed", "gps", "utc")
+        for end in ("", "utc", "unix", "epoch")
+    ]
+    + ["t", "ts", "elapsed", "seconds"],
+    "track": ("track_id", "user", "user_id", "trajectory", "trajectory_id"),
+    "frequency_hz": ("frequencies_hz", "frequency", "freq", "f"),
 }
 _PAIRS = (("x", "y"), ("latitude", "longitude"))
 _HEIGHTS = ("z", "altitude")
-_COLUMNS = {"timestamps_s": "time", "track": "track"}
+SAMPLE_COLUMNS = {
+    "positions": (*_PAIRS[0], *_PAIRS[1], *_HEIGHTS, "floor"),
+    "timestamps_s": ("time",),
+    "track": ("track",),
+}
+
+
+@dataclass(frozen=True)
+class SampleTable:
+    """What a table says of each sample. The "positions" are `Coordinates`; `index` numbers the rows' samples."""
+
+    fields: Fields
+    index: np.ndarray | None
+    notes: list[str]
 
 
 def read_anchor_table(path: PathLike, unit: str | None) -> tuple[np.ndarray, Coordinates, np.ndarray]:
     """Sample numbers (k,), their coordinates (k, 2 or 3), and the standard deviation of those in metres (k,)."""
-    table = read_table(existing_file(path), ("index",), (*_HEIGHTS, "error_m"), _ALIASES, one_of=_PAIRS)
+    table = read_table(existing_file(path), ("index",), (*_HEIGHTS, "error_m"), ALIASES, one_of=_PAIRS)
     index, coordinates = _sample_numbers(table), _coordinates(table, "anchors", unit)
     if "error_m" not in table:
         return index, coordinates, np.zeros(len(table))
@@ -54,48 +79,51 @@ def read_anchor_table(path: PathLike, unit: str | None) -> tuple[np.ndarray, Coo
     return index, coordinates, error_m
 
 
-def read_sample_table(
-    path: Path, field: str | None, position_unit: str | None, time_unit: str | None
-) -> tuple[Fields, np.ndarray | None]:
-    """One per-sample field, or all that the file has, and the sample number of each row if it has an index column.
+def read_sample_table(path: Path, wanted: Collection[str], options: ImportOptions) -> SampleTable:
+    """Those of the `wanted` per-sample fields that the file has, which must be at least one."""
+    choices = [group for field in wanted for group in (_PAIRS if field == "positions" else [SAMPLE_COLUMNS[field]])]
+    optional = [column for field in wanted for column in SAMPLE_COLUMNS[field]]
+    table = read_table(path, (), ("index", *optional), ALIASES, one_of=choices)
+    fields, notes = sample_fields(table, options)
+    if table.others:
+        notes.append(f"Not used in {path}: {', '.join(table.others[:30])}")
+    return SampleTable(fields, _distinct_sample_numbers(table), notes)
 
-    The "positions" are `Coordinates`.
-    """
-    if field is None:
-        table = read_table(path, (), ("index", *_PAIRS[0], *_PAIRS[1], *_HEIGHTS, "time", "track"), _ALIASES)
-    elif field == "positions":
-        table = read_table(path, (), ("index", *_HEIGHTS), _ALIASES, one_of=_PAIRS)
-    else:
-        table = read_table(path, (_COLUMNS[field],), ("index",), _ALIASES)
+
+def sample_fields(table: Table, options: ImportOptions) -> tuple[Fields, list[str]]:
+    """The per-sample fields of a table with some of the `SAMPLE_COLUMNS`, and notes on them."""
     fields: Fields = {}
+    notes: list[str] = []
     if _pair(table):
-        fields["positions"] = _coordinates(table, "true positions", position_unit, missing=True)
+        coordinates = _coordinates(table, "true positions", options.position_unit, missing=True)
+        fields["positions"] = _with_floors(table, coordinates, options.floor_height_m, notes)
+    elif any(name in table for pair in _PAIRS for name in pair):
+        raise InputError(f"{table.path} needs the columns x and y, or latitude and longitude. Check its header.")
     if "time" in table:
-        fields["timestamps_s"] = _times(table, time_unit)
+        fields["timestamps_s"] = _times(table, options.time_unit)
     if "track" in table:
         fields["track"] = _tracks(table)
-    has_half_a_pair = not _pair(table) and any(name in table for pair in _PAIRS for name in pair)
-    if not fields or has_half_a_pair:
-        raise InputError(
-            f"{path} needs the columns x and y, or latitude and longitude, or time, or track. Check its header."
-        )
+    return fields, notes
+
+
+def _distinct_sample_numbers(table: Table) -> np.ndarray | None:
     if "index" not in table:
-        return fields, None
+        return None
     index = _sample_numbers(table)
     repeated = np.setdiff1d(np.arange(len(index)), np.unique(index, return_index=True)[1])
     if len(repeated):
         raise table.error(repeated[0], "index", "appears twice. Keep one row for each sample.")
-    return fields, index
+    return index
 
 
 def read_antenna_positions(path: Path, unit: str | None) -> Coordinates:
     """(antennas, 3), array after array."""
     triples = [("x", "y", "z"), *(("latitude", "longitude", height) for height in reversed(_HEIGHTS))]
-    return _coordinates(read_table(path, (), (), _ALIASES, one_of=triples), "antenna positions", unit)
+    return _coordinates(read_table(path, (), (), ALIASES, one_of=triples), "antenna positions", unit)
 
 
 def read_frequencies(path: Path) -> np.ndarray:
-    return read_table(path, ("frequency_hz",), (), _ALIASES).numbers("frequency_hz")
+    return read_table(path, ("frequency_hz",), (), ALIASES).numbers("frequency_hz")
 
 
 def check_sample_numbers(path: PathLike, index: np.ndarray, samples: int) -> None:
@@ -120,6 +148,8 @@ def _coordinates(table: Table, what: str, unit: str | None, *, missing: bool = F
     if pair == ("x", "y"):
         heights = ["z"]
         degrees = None if table.units.keys() & pair else degree_order(unit)
+    elif unit == "m" and (np.abs(table.numbers("latitude", missing=True)) > 360).any():
+        heights, degrees, pair = ["altitude", "z"], None, pair[::-1]  # Some datasets call their map metres so.
     else:
         heights, degrees = ["altitude", "z"], "lat,lon"
     columns = [
@@ -132,6 +162,20 @@ def _coordinates(table: Table, what: str, unit: str | None, *, missing: bool = F
     return Coordinates(f"{what} in {table.path}", np.column_stack(columns), degrees)
 
 
+def _with_floors(table: Table, given: Coordinates, floor_height_m: float | None, notes: list[str]) -> Coordinates:
+    """A floor's number stands in for a missing height. With a `floor_height_m`, a height counts from its floor."""
+    has_height = given.values.shape[1] == 3
+    if "floor" not in table or not any(table.cells["floor"]):
+        return given
+    if has_height and floor_height_m is None:
+        notes.append("The heights are taken as they are; if they count from each floor, add --floor-height-m")
+        return given
+    height_m = floor_height_m or FLOOR_HEIGHT_M
+    notes.append(f"Each floor adds {height_m:g} m to z (--floor-height-m)")
+    z = height_m * table.numbers("floor", missing=True) + (given.values[:, 2] if has_height else 0)
+    return replace(given, values=np.column_stack([given.values[:, :2], z]))
+
+
 def _lengths(table: Table, column: str, unit: str | None, *, missing: bool) -> np.ndarray:
     """(rows,) in metres. A column that states no unit has the one that x, y and z state, or else `unit`."""
     stated = {table.units[name] for name in "xyz" if name in table.units and any(table.cells[name])}
@@ -141,7 +185,7 @@ def _lengths(table: Table, column: str, unit: str | None, *, missing: bool) -> n
 
 def _times(table: Table, unit: str | None) -> np.ndarray:
     if not re.match(r"\s*\d{4}-\d\d-\d\d", next(filter(None, table.cells["time"]), "")):
-        return table.numbers("time", missing=True) * (1 if "time" in table.units else SECONDS_PER_UNIT[unit or "s"])
+        return in_seconds(str(table.path), table.written_numbers("time", missing=True), table.units.get("time", unit))
     seconds = np.full(len(table), np.nan)
     for row, text in enumerate(table.texts("time")):
         try:

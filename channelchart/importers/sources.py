@@ -1,149 +1,122 @@
-"""Sorts the files that a user lists by kind, and opens each with its reader."""
+"""Finds the format of the files that a user lists, and puts them in order."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-import h5py
-import numpy as np
-
-from channelchart.dataset import layout, open_dataset
-from channelchart.dataset.hdf5 import open_hdf5, stored_array
-from channelchart.importers.axes import Axes
-from channelchart.importers.containers import Variables, open_container, open_npy_files
-from channelchart.importers.frame import CRS_ATTRIBUTE
-from channelchart.importers.named_arrays import open_named_arrays
-from channelchart.importers.options import ImportOptions
-from channelchart.importers.recording import COORDINATES, Fields, Recording
-from channelchart.importers.side_arrays import OPTION_OF, is_file
-from channelchart.importers.side_tables import TABLE_SUFFIXES
-from channelchart.importers.stuttgart import open_tfrecords
-from channelchart.importers.stuttgart_site import find_companions
-from channelchart.importers.tfrecord import is_tfrecord
+from channelchart.importers.format import Format, Request
+from channelchart.importers.formats import formats
+from channelchart.importers.options import OPTION_OF, TABLE_SUFFIXES, ImportOptions, flag
+from channelchart.importers.recording import Fields, Recording
 from channelchart.support.errors import InputError
 from channelchart.support.files import PathLike, existing_file
 
-_TFRECORD_SUFFIXES = (".tfrecords", ".tfrecord")
-_VARIABLE_OPTIONS = ("csi", "imag", "axes", *OPTION_OF.values())
 
-
-@dataclass
+@dataclass(frozen=True)
 class Sources:
-    """The listed files by kind, and the companions that were found beside them."""
+    """The `files` that hold CSI, all of one `format`, and the side `tables` and `companions` listed with them."""
 
-    tables: list[Path] = field(default_factory=list)
-    json: list[Path] = field(default_factory=list)
-    npy: list[Path] = field(default_factory=list)
-    tfrecords: list[Path] = field(default_factory=list)
-    containers: list[Path] = field(default_factory=list)
-    companions: list[Path] = field(default_factory=list)
+    format: Format
+    files: list[Path]
+    tables: list[Path]
+    companions: list[Path]
+    notes: list[str]
 
     def paths(self) -> list[Path]:
-        return [path for paths in vars(self).values() for path in paths]
+        return [*self.files, *self.tables, *self.companions]
 
     def open(self, options: ImportOptions, given: Fields) -> list[Recording]:
-        if self.tfrecords:
-            if others := self.npy + self.containers:
-                raise InputError(f"{others[0]} cannot be joined to TFRecord files. Import it by itself.")
-            _refuse_variable_names(options, ("timestamps", "track", "frequencies", "antenna_positions"))
-            return [self._open_tfrecords(path, options) for path in self.tfrecords]
-        if self.json or options.spec or options.offsets or options.transmitter or options.subcarrier_order:
-            raise InputError(
-                "JSON files, --spec, --offsets, --transmitter and --subcarrier-order are for TFRecord files only."
-            )
-        if not self.npy and not self.containers:
-            raise InputError(
-                "None of the files holds CSI. Give a .mat, .npy, .npz, HDF5 or TFRecord file, or a folder."
-            )
-        if not self.npy and all(_is_dataset(path, options) for path in self.containers):
-            _refuse_variable_names(options, _VARIABLE_OPTIONS)
-            return [_open_own_dataset(path) for path in self.containers]
-        sets = [(str(path), open_container(path)) for path in self.containers]
-        if self.npy:
-            sets.append((str(self.npy[0] if len(self.npy) == 1 else self.npy[0].parent), open_npy_files(self.npy)))
-        pooled: Variables = {name: variable for _, variables in sets for name, variable in variables.items()}
-        # Files with the same variables are runs to join; files with different ones are parts of one run.
-        if len(pooled) == sum(len(variables) for _, variables in sets):
-            sets = [(" with ".join(source for source, _ in sets), pooled)]
-        return [open_named_arrays(source, variables, options, given) for source, variables in sets]
+        """`given` has the fields of the side files."""
+        for name in options.particular():
+            if name not in self.format.options:
+                remedy = "Give it a CSV or .npy file, or none." if name in OPTION_OF.values() else "Leave it out."
+                raise InputError(f"The layout of {self.format.name} leaves no use for this {flag(name)}. {remedy}")
+        files = self._ordered(options.order, is_paired=bool(given) or options.anchors not in (None, "none"))
+        return self.format.open(Request(files, options, given, self.companions))
 
-    def _open_tfrecords(self, path: Path, options: ImportOptions) -> Recording:
-        spec, offsets = find_companions(path, self.json, options.spec, options.offsets)
-        self.companions += filter(None, (spec, offsets))
-        return open_tfrecords(path, spec, offsets, options)
+    def _ordered(self, order: str | None, *, is_paired: bool) -> list[Path]:
+        """A shell lists spot10 before spot2, and a table of those spots may or may not."""
+        numeric = in_numeric_order(self.files)
+        if order == "numeric" or (order is None and all(path.suffix.lower() == ".npy" for path in self.files)):
+            return numeric
+        if order is None and numeric != self.files and in_numeric_order(sorted(self.files)) != sorted(self.files):
+            listed, expected = next(pair for pair in zip(self.files, numeric, strict=True) if pair[0] != pair[1])
+            finding = f"The files are not listed in numeric order: {listed.name} comes before {expected.name}"
+            if is_paired:
+                raise InputError(
+                    f"{finding}. Say in which order the other files describe them: --order numeric, or --order listed."
+                )
+            self.notes.append(f"{finding} (--order numeric)")
+        return self.files
 
 
-def sort_sources(files: Sequence[PathLike]) -> Sources:
-    sources, seen = Sources(), set()
-    for listed in map(Path, files):
-        for path in _folder_contents(listed) if listed.is_dir() else [existing_file(listed)]:
-            if (identity := path.absolute()) in seen:
-                continue
-            seen.add(identity)
-            suffix = path.suffix.lower()
-            if suffix in TABLE_SUFFIXES:
-                sources.tables.append(path)
-            elif suffix == ".json":
-                sources.json.append(path)
-            elif suffix == ".npy":
-                sources.npy.append(path)
-            else:
-                (sources.tfrecords if is_tfrecord(path) else sources.containers).append(path)
-    return sources
-
-
-def _folder_contents(folder: Path) -> list[Path]:
-    """The NumPy and TFRecord files in a folder and in those just below it."""
-    wanted = (".npy", *_TFRECORD_SUFFIXES)
+def find_sources(listed: Sequence[PathLike], options: ImportOptions) -> Sources:
+    notes: list[str] = []
     found = [
         path
-        for pattern in ("[!.]*", "[!.]*/[!.]*")
-        for path in sorted(folder.glob(pattern))
-        if path.suffix.lower() in wanted and path.is_file()
+        for entry in map(Path, listed)
+        for path in (_folder_contents(entry, options, notes) if entry.is_dir() else [existing_file(entry)])
     ]
-    if not found:
-        raise InputError(f"The folder {folder} has no .npy or TFRecord files. List other files by name.")
-    return found
+    paths = list({path.absolute(): path for path in found}.values())
+    for format in formats():
+        if files := [path for path in paths if format.recognises(path, options)]:
+            break
+    else:
+        raise _unknown([path for path in paths if path.suffix.lower() != ".json"])
+    tables, companions, taken = [], [], set(files)
+    for path in (path for path in paths if path not in taken):
+        if path.suffix.lower() in TABLE_SUFFIXES:
+            tables.append(path)
+        elif path.suffix.lower() == ".json" and "spec" in format.options:
+            companions.append(path)
+        elif any(other.recognises(path, options) for other in formats()):
+            raise InputError(
+                f"{path} cannot be joined to {format.name}. Import it by itself, or name what it holds with an option "
+                "such as --positions FILE."
+            )
+        else:
+            raise _unknown([path])
+    return Sources(format, files, tables, companions, notes)
 
 
-def _names_a_variable(options: ImportOptions, name: str) -> bool:
-    value = getattr(options, name)
-    return value not in (None, "none") and not (isinstance(value, str) and is_file(value))
+def in_numeric_order(paths: Sequence[Path]) -> list[Path]:
+    """Paths that differ only in their numbers swap places until those ascend."""
+    places = defaultdict(list)
+    for place, path in enumerate(paths):
+        places[re.sub(r"\d+", "*", str(path))].append(place)
+    ordered = list(paths)
+    for series in places.values():
+        by_number = sorted(series, key=lambda place: [int(n) for n in re.findall(r"\d+", str(paths[place]))])
+        for place, source in zip(series, by_number, strict=True):
+            ordered[place] = paths[source]
+    return ordered
 
 
-def _refuse_variable_names(options: ImportOptions, names: Sequence[str]) -> None:
-    for name in names:
-        if _names_a_variable(options, name):
-            flag = "--" + name.replace("_", "-")
-            raise InputError(f"These files have a fixed layout, so {flag} cannot name a part of them. Leave it out.")
+def _folder_contents(folder: Path, options: ImportOptions, notes: list[str]) -> list[Path]:
+    """The files of one kind in a folder and in those just below it."""
+    paths = [path for pattern in ("[!.]*", "[!.]*/[!.]*") for path in sorted(folder.glob(pattern)) if path.is_file()]
+    for format in formats():
+        for suffix in format.suffixes:
+            candidates = [path for path in paths if path.suffix.lower() == suffix]
+            if found := [path for path in candidates if format.recognises(path, options)]:
+                notes.append(f"{folder}: {len(found):,} {suffix} files, in numeric order")
+                if skipped := sorted({*candidates} - {*found}):
+                    notes.append(f"Not used, being no {format.name}: {', '.join(path.name for path in skipped[:10])}")
+                return in_numeric_order(found)
+    raise InputError(f"The folder {folder} has no files of a known format with their usual suffix. List them by name.")
 
 
-def _is_dataset(path: Path, options: ImportOptions) -> bool:
-    if not h5py.is_hdf5(path):
-        return False
-    with open_hdf5(path) as file:
-        if "format" in file.attrs or any(_names_a_variable(options, name) for name in _VARIABLE_OPTIONS):
-            return layout.FORMAT in str(file.attrs.get("format"))
-        # A dataset written by hand need not state its format, and read as plain arrays it would lose its anchors.
-        return stored_array(file, layout.ANCHOR_INDEX) is not None
-
-
-def _open_own_dataset(path: Path) -> Recording:
-    with open_dataset(path) as file:
-        outline = file.outline
-    known: Fields = vars(outline.measurements) | {"positions": outline.positions, "csi": None}
-    axes = Axes(outline.measurements.csi.shape, ("sample", "array", "antenna", "subcarrier"))
-    csi = open_container(path).get("csi")
-    if csi is None or not csi.is_complex:
-        raise InputError(f"{path} must hold a complex array `csi` of its own. Create it again.")
-
-    def read(rows: np.ndarray) -> Fields:
-        return {"csi": axes.read(csi, rows)}
-
-    if np.isnan(known["timestamps_s"]).all() and (known["track"] < 0).all():
-        known |= {"timestamps_s": None, "track": None}  # Filled in on reading; they must not mask a new table.
-    known = {name: value for name, value in known.items() if value is not None}
-    recording = Recording(str(path), axes.shape, read, known, ["A channelchart dataset"], (csi.chunks or (1,))[0])
-    if CRS_ATTRIBUTE in outline.provenance:
-        return replace(recording, crs=str(outline.provenance[CRS_ATTRIBUTE]))
-    return replace(recording, may_be_degrees=COORDINATES)
+def _unknown(paths: Sequence[Path]) -> InputError:
+    others = [path for path in paths if path.suffix.lower() not in TABLE_SUFFIXES]
+    if paths and not others:
+        return InputError(
+            f"{paths[0]} has no columns that look like CSI or received levels. Name them, as in --csi 'ap*', "
+            "or list the file that holds the CSI too."
+        )
+    subject = f"{others[0]} is of no known format, or its start is damaged" if others else "No file holds CSI"
+    return InputError(
+        f"{subject}. `import` reads {'; '.join(format.name for format in formats())}. Unpack a compressed file, "
+        "save a workbook as CSV, and from MATLAB or Octave use save('-v7', ...)."
+    )

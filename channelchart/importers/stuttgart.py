@@ -6,23 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
-from channelchart.importers.options import ImportOptions
+from channelchart.importers.alignment import aligned_to_first_path
+from channelchart.importers.captures.packets import WIFI_SPACING_HZ
+from channelchart.importers.options import ImportOptions, is_file
 from channelchart.importers.recording import Fields, Recording
-from channelchart.importers.side_arrays import is_file
 from channelchart.importers.stuttgart_site import Offsets, SiteSpec, read_json
 from channelchart.importers.tfrecord import Record, RecordFile
+from channelchart.importers.transmitters import sent_by
 from channelchart.support.errors import InputError
 from channelchart.support.limits import check_csi_shape
-
-WIFI_SPACING_HZ = 312.5e3
 
 _RECORDS_TO_CHECK_ORDER = 32
 
 
 def open_tfrecords(path: Path, spec: Path | None, offsets: Path | None, options: ImportOptions) -> Recording:
-    for option in ("csi", "imag", "axes"):
-        if getattr(options, option):
-            raise InputError(f"{path} is a TFRecord file, whose layout is fixed. Leave out --{option}.")
     file = RecordFile(path)
     csi = next(file.read([0])).array("csi", kinds="fc")
     check_csi_shape((1, *csi.shape))
@@ -78,13 +75,19 @@ def _espargos(file: RecordFile, stored: tuple[int, ...], spec_path: Path | None,
     arrays, grid_rows, columns, subcarriers = stored
     known: Fields = {}
     notes = ["ESPARGOS layout, scaled by the RSSI; each MAC address in a file is one track"]
+    needs_alignment = False
     if spec_path is None:
-        notes.append("No spec.json was found: the antenna positions are unknown (--spec FILE)")
+        notes.append("No spec.json was found: the antennas' positions and timing are unknown (--spec FILE)")
     else:
         spec = read_json(SiteSpec, spec_path)
         if len(spec.antennas) != arrays:
             raise InputError(f"{spec_path} has {len(spec.antennas)} arrays and {file.path} has {arrays}. Check --spec.")
         known |= _site(spec, spec_path, [(grid_rows, columns)] * arrays, notes)
+        known["shared_clock"] = bool(spec.has_common_timing and spec.links_arrays)
+        if needs_alignment := spec.has_common_timing is False:
+            notes.append("The antennas have no common timing, so each is aligned to its first path in each packet")
+        elif known["shared_clock"]:
+            notes.append("The arrays share a clock")
     position = _position_key(file, ("pos",), options, notes)
     chosen = _records_of(file, options.transmitter)
     tracks: dict[bytes, int] = {}
@@ -92,7 +95,7 @@ def _espargos(file: RecordFile, stored: tuple[int, ...], spec_path: Path | None,
     def csi_of(record: Record) -> np.ndarray:
         return record.array("csi", stored, "c")
 
-    shift = -(subcarriers // 2) * _is_in_fft_order(file, csi_of, options)
+    shift = _espargos_shift(_some_links(file, csi_of)) * _is_in_fft_order(file, csi_of, options)
 
     def read(rows: np.ndarray) -> Fields:
         csi, rssi_db = np.empty((len(rows), *stored), np.complex64), np.empty((len(rows), *stored[:3]), np.float32)
@@ -105,6 +108,7 @@ def _espargos(file: RecordFile, stored: tuple[int, ...], spec_path: Path | None,
             track[at] = tracks[mac]
             small.fill(at, record)
         csi = np.roll(csi, shift, axis=-1)
+        csi = aligned_to_first_path(csi) if needs_alignment else csi
         csi *= 10 ** (rssi_db[..., None] / 20)
         return {"csi": csi.reshape(len(rows), arrays, -1, subcarriers), "track": track, **small.fields}
 
@@ -163,16 +167,13 @@ def _records_of(file: RecordFile, transmitter: str | None) -> np.ndarray:
     if transmitter is None:
         return np.arange(len(file))
     addresses = [_mac(record).hex(":") for record in file.read(range(len(file)))]
-    chosen = np.flatnonzero([mac.startswith(transmitter.lower().replace("-", ":")) for mac in addresses])
-    if not len(chosen):
-        seen = ", ".join(sorted(set(addresses))[:20])
-        raise InputError(f"{file.path} has no transmitter {transmitter!r}. Choose from: {seen}.")
-    return chosen
+    return sent_by(file.path, addresses, transmitter)
 
 
 def _site(spec: SiteSpec, path: Path, grids: list[tuple[int, int]], notes: list[str]) -> Fields:
     positions = spec.antenna_positions_m(grids)
     notes.append(f"Arrays: {path}" + (", which does not place every antenna" if positions is None else ""))
+    notes += [f"{path.name} warns: {warning}" for warning in spec.warnings]
     site = {"antenna_positions_m": positions, "frequencies_hz": spec.frequency and np.array([spec.frequency])}
     return {name: value for name, value in site.items() if value is not None}
 
@@ -208,17 +209,13 @@ def _is_in_fft_order(file: RecordFile, csi_of: Callable[[Record], np.ndarray], o
     """Both layouts put the band's edges in the middle. Data that clearly says otherwise is not shifted on trust."""
     if options.subcarrier_order is not None:
         return options.subcarrier_order == "fft"
-    rows = np.unique(np.linspace(0, len(file) - 1, _RECORDS_TO_CHECK_ORDER).astype(int))
-    across_ends = across_middle = 0.0
-    links = 0
-    for record in file.read(rows):
-        size = np.abs(csi_of(record)).astype(float)
-        half, links = size.shape[-1] // 2, links + size[..., 0].size
-        if half < 8:
-            return True
-        # Three subcarriers from each seam, clear of the unused ones at the carrier.
-        across_ends += _contrast(size[..., 3], size[..., -3])
-        across_middle += _contrast(size[..., half + 3], size[..., half - 3])
+    size = np.abs(_some_links(file, csi_of))
+    half, links = size.shape[-1] // 2, len(size)
+    if half < 8:
+        return True
+    # Three subcarriers from each seam, clear of the unused ones at the carrier.
+    across_ends = _contrast(size[:, 3], size[:, -3])
+    across_middle = _contrast(size[:, half + 3], size[:, half - 3])
     if links >= 32 and across_ends > 4 * across_middle + 1e-3 * links and across_middle > 0:
         raise InputError(
             f"{file.path} seems to store its subcarriers in ascending order, unlike the published layout. "
@@ -227,5 +224,26 @@ def _is_in_fft_order(file: RecordFile, csi_of: Callable[[Record], np.ndarray], o
     return True
 
 
+def _espargos_shift(links: np.ndarray) -> int:
+    """The roll that makes an odd number of subcarriers ascend, of which the middle one is stored at a band's edge.
+
+    The authors' loaders take it for the highest in the datasets of 117 subcarriers (fftshift), and for the lowest in
+    that of 53 (ifftshift). Where it clearly continues one of its neighbours, that decides.
+    """
+    count, half = links.shape[-1], links.shape[-1] // 2
+    if count % 2 and count > 2 and len(links) >= 8:
+        before, after = (_contrast(links[:, half], links[:, neighbour]) for neighbour in (half - 1, half + 1))
+        if max(before, after) > 3 * min(before, after):
+            return half if before < after else -half
+    return half if count == 117 else -half
+
+
+def _some_links(file: RecordFile, csi_of: Callable[[Record], np.ndarray]) -> np.ndarray:
+    """(links, subcarriers) as stored, from all over the file."""
+    rows = np.unique(np.linspace(0, len(file) - 1, _RECORDS_TO_CHECK_ORDER).astype(int))
+    csi = np.array([csi_of(record) for record in file.read(rows)], complex)
+    return csi.reshape(-1, csi.shape[-1])
+
+
 def _contrast(one: np.ndarray, other: np.ndarray) -> float:
-    return float(np.nansum(((one - other) / (one + other + np.finfo(float).tiny)) ** 2))
+    return float(np.nansum((np.abs(one - other) / (np.abs(one) + np.abs(other) + np.finfo(float).tiny)) ** 2))

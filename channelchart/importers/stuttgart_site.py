@@ -1,5 +1,6 @@
 """The JSON files that come with DICHASUS and ESPARGOS recordings: antenna arrays and calibration."""
 
+import re
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -52,6 +53,9 @@ class SiteSpec(_Published):
     antennas: Annotated[list[ArraySpec], Field(min_length=1)]
     frequency: PositiveFloat | None = None
     bandwidth: PositiveFloat | None = None
+    has_common_timing: Annotated[bool | None, Field(alias="time-synchronization")] = None
+    links_arrays: Annotated[bool | None, Field(alias="synchronization-across-arrays")] = None
+    warnings: list[str] = []
 
     def antenna_positions_m(self, grids: list[tuple[int, int]]) -> np.ndarray | None:
         """(arrays, antennas, 3) from each array's rows and columns, or None unless every array's pose is given."""
@@ -83,19 +87,40 @@ def find_companions(
     recording: Path, listed: list[Path], spec: str | None, offsets: str | None
 ) -> tuple[Path | None, Path | None]:
     """The spec and offsets files: as the options name them, else among those listed, else beside the recording."""
-    own_offsets = f"reftx-offsets-{recording.stem}.json"
     listed_offsets = [path for path in listed if "offsets" in path.name.lower()]
     listed_specs = [path for path in listed if path not in listed_offsets]
     if len(listed_specs) > 1:
         raise InputError(f"{listed_specs[0]} and {listed_specs[1]} could each be the spec. Use --spec and --offsets.")
-    matching = [path for path in listed_offsets if recording.stem in path.name]
+    matching = _offsets_for(recording, listed_offsets)
     if listed_offsets and not matching and offsets is None:
         raise InputError(f"No offsets file that is listed is named after {recording.name}. Name one with --offsets.")
     folders = (recording.parent, recording.parent / "..")
+    beside = [path for folder in folders for path in sorted(folder.glob("reftx-offsets*.json"))]
     return (
-        _chosen(spec, listed_specs + [folder / "spec.json" for folder in folders]),
-        _chosen(offsets, sorted(matching, key=lambda path: len(path.name)) + [f / own_offsets for f in folders]),
+        _chosen(spec, listed_specs + [folder / "spec.json" for folder in folders] + _published_metadata(folders)),
+        _chosen(offsets, matching + _offsets_for(recording, beside)),
     )
+
+
+def _published_metadata(folders: tuple[Path, ...]) -> list[Path]:
+    """The ESPARGOS website calls the spec metadata.json, as many other things are called."""
+    paths = [folder / "metadata.json" for folder in folders]
+    return [path for path in paths if path.is_file() and '"antennas"' in read_text(path, MAX_JSON_BYTES)]
+
+
+def _offsets_for(recording: Path, candidates: list[Path]) -> list[Path]:
+    """Those named after the recording, and then those of its whole dataset, as dichasus-015x is for dichasus-0152."""
+    ranks = {}
+    for path in candidates:
+        name = re.sub(r"^(reftx[-_])?offsets[-_]?|[-_]offsets$", "", path.stem, flags=re.IGNORECASE)
+        fixed = name.rstrip("x")
+        wildcards = len(name) - len(fixed)
+        if name == recording.stem:
+            ranks[path] = 0
+        # A part of a recording may have more after its name.
+        elif not name or re.match(rf"{re.escape(fixed)}\w{{{wildcards}}}(?![^\W_])", recording.stem):
+            ranks[path] = 1 + (wildcards if name else len(recording.stem))
+    return sorted(ranks, key=ranks.__getitem__)
 
 
 def _chosen(option: str | None, candidates: list[Path]) -> Path | None:

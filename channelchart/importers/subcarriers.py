@@ -3,19 +3,19 @@
 import numpy as np
 
 from channelchart.importers.options import ImportOptions
-from channelchart.importers.recording import subcarrier_offsets_hz
+from channelchart.importers.recording import Recording
 from channelchart.support.errors import InputError
 
 _LOWEST_CARRIER_HZ = 1e4
 
 
-def absolute_frequencies(
-    stored: np.ndarray | None, count: int, spacing_hz: float | None, options: ImportOptions
-) -> np.ndarray | None:
-    """(count,) in the order stored, from what the file holds and the options add; None if they are not known."""
-    carrier_hz = options.carrier_hz
-    spacing_hz = options.bandwidth_hz / count if options.bandwidth_hz else spacing_hz
-    if stored is not None and stored.size == count and not options.bandwidth_hz:
+def absolute_frequencies(stored: np.ndarray | None, recording: Recording, options: ImportOptions) -> np.ndarray | None:
+    """(subcarriers,) in the order stored, from what the file holds and the options add; None if they are not known."""
+    count, carrier_hz = recording.shape[3], options.carrier_hz
+    tones = np.arange(count) - count // 2 if recording.tones is None else recording.tones
+    stated_hz = options.spacing_hz or _spacing_hz(recording, tones, options.bandwidth_hz)
+    spacing_hz = stated_hz or recording.spacing_hz
+    if stored is not None and stored.size == count and not stated_hz:
         if count > 1 and stored.min() <= 0:
             if carrier_hz is None:
                 raise InputError("The frequencies are offsets from the carrier. Add --carrier-hz.")
@@ -24,10 +24,17 @@ def absolute_frequencies(
     if carrier_hz is None and stored is not None:
         carrier_hz = float(np.sort(stored)[stored.size // 2])
     if carrier_hz is not None and (spacing_hz or count == 1):
-        return _checked(carrier_hz + subcarrier_offsets_hz(count, spacing_hz or 0.0))
-    if options.carrier_hz or options.bandwidth_hz:
+        return _checked(carrier_hz + tones * (spacing_hz or 0.0))
+    if options.carrier_hz or options.bandwidth_hz or options.spacing_hz:
         raise InputError(f"The frequencies of {count} subcarriers need both --carrier-hz and --bandwidth-hz.")
     return None
+
+
+def _spacing_hz(recording: Recording, tones: np.ndarray, bandwidth_hz: float | None) -> float | None:
+    """A Wi-Fi capture knows its spacing, and its subcarriers do not fill the 20 MHz that a user would state."""
+    if bandwidth_hz is None or (recording.spacing_hz and recording.tones is not None):
+        return None
+    return bandwidth_hz / float(np.ptp(tones) + 1)
 
 
 def _checked(frequencies_hz: np.ndarray) -> np.ndarray:

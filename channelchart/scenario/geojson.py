@@ -20,7 +20,8 @@ from channelchart.scenario.surfaces import segments
 from channelchart.support.errors import InputError, unknown_name
 from channelchart.support.limits import check_size
 from channelchart.support.settings import Settings, validate
-from channelchart.support.tables import METRES_PER_UNIT, read_text
+from channelchart.support.tables import read_text
+from channelchart.support.units import METRES_PER_UNIT
 
 STOREY_M = 3.0
 WIDEST_SITE_DEG = 0.5

@@ -2,10 +2,12 @@
 
 import csv
 import io
+import math
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -15,29 +17,31 @@ import numpy as np
 from channelchart.support.errors import InputError
 from channelchart.support.files import atomic_output
 from channelchart.support.limits import check_size
+from channelchart.support.units import SI_PER_UNIT, name_and_unit, units_for
 
 MAX_TEXT_BYTES = 1_000_000_000
-METRES_PER_UNIT = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "km": 1e3, "ft": 0.3048, "in": 0.0254}
-SECONDS_PER_UNIT = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+MAX_TITLE_LINES = 100
 
-_SI_PER_UNIT = METRES_PER_UNIT | SECONDS_PER_UNIT
-_UNIT_WORDS = {"meter": "m", "meters": "m", "metre": "m", "metres": "m", "feet": "ft"}
 # Given every code page, the detector takes short UTF-8 files for Korean, Cyrillic or Windows-1252.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "latin_1"]
-_MAX_TITLE_LINES = 100
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
 _DECIMAL_COMMA = re.compile(r"[-+\u2212]?\d*,\d+([eE][-+]?\d+)?")
+_IMAGINARY_UNIT = re.compile(r"(?<=\d)i(?=\)?$)")
+_SPACED_SIGN = re.compile(r" ([-+]) (?=.*[ij]$)")
 _THOUSANDS_COMMA = re.compile(r"[-+\u2212]?[1-9]\d{0,2},\d{3}")
 
+Aliases = Mapping[str, Sequence[str]]
+Columns = dict[str, tuple[int, str]]  # each column's place in the header, and the unit that its title states or ""
 
-def read_text(path: str | Path) -> str:
-    """The file's text, from Unicode or Latin-1, with every line ending as a line feed."""
+
+def read_text(path: str | Path, size_bytes: int = MAX_TEXT_BYTES) -> str:
+    """The file's text or its start, from Unicode or Latin-1, with every line ending as a line feed."""
     from charset_normalizer import from_bytes
 
     try:
         with Path(path).open("rb") as file:
             check_size(f"The size of {path} in bytes", Path(path).stat().st_size, MAX_TEXT_BYTES, "Split it.")
-            match = from_bytes(file.read(MAX_TEXT_BYTES), cp_isolation=_ENCODINGS).best()
+            match = from_bytes(file.read(size_bytes), cp_isolation=_ENCODINGS).best()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     if match is None:
@@ -55,6 +59,7 @@ class Table:
     lines: Sequence[int]  # each row's line number in the file
     cells: Mapping[str, list[str]]
     units: Mapping[str, str]  # where the header states one, as in `x (mm)`
+    others: Sequence[str] = ()  # the titles of the columns that were not asked for
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -72,16 +77,16 @@ class Table:
 
     def numbers(self, column: str, *, missing: bool = False) -> np.ndarray:
         """Finite float64 (rows,) in SI units. With `missing`, empty cells and NaN give NaN."""
-        cells = self.cells[column]
-        try:
-            values = np.fromiter(map(float, cells), float, len(cells))
-        except ValueError:
-            values = self._typed_numbers(column)
-        bad = np.isinf(values) if missing else ~np.isfinite(values)
+        return self.written_numbers(column, missing=missing) * SI_PER_UNIT[self.units.get(column, "m")]
+
+    def written_numbers(self, column: str, *, missing: bool = False) -> np.ndarray:
+        """Like `numbers`, but in the column's own unit."""
+        values = self.any_numbers(column)
+        bad = (np.isinf(values) if missing else ~np.isfinite(values)) | (values.imag != 0)
         if bad.any():
             problem = "is not a finite number. Enter its value or delete the row."
             raise self.error(int(bad.argmax()), column, problem)
-        return values * _SI_PER_UNIT[self.units.get(column, "m")]
+        return values.real
 
     def integers(self, column: str) -> np.ndarray:
         """int64 (rows,)."""
@@ -92,34 +97,121 @@ class Table:
             raise self.error(int(bad.argmax()), column, problem)
         return values.astype(np.int64)
 
-    def _typed_numbers(self, column: str) -> np.ndarray:
-        has_decimal_commas = any(
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        return any(
             _DECIMAL_COMMA.fullmatch(cell.strip()) and not _THOUSANDS_COMMA.fullmatch(cell.strip())
             for cells in self.cells.values()
             for cell in cells
             if "," in cell
         )
-        values = np.full(len(self), np.nan)
+
+    def any_numbers(self, column: str) -> np.ndarray:
+        """(rows,) as written: NaN for an empty cell, infinite or complex where a cell says so, as in `1+2i`."""
+        cells = self.cells[column]
+        try:
+            return np.fromiter(map(float, cells), float, len(cells))
+        except ValueError:
+            return self._typed_numbers(column)
+
+    def _typed_numbers(self, column: str) -> np.ndarray:
+        values = np.full(len(self), np.nan, complex)
         for row, cell in enumerate(self.cells[column]):
             text = unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-")
             if text.lower() in _MISSING:
                 continue
-            if "." in text if has_decimal_commas else "," in text:
+            if "." in text if self._has_decimal_commas else "," in text:
                 problem = "could hold a thousands separator. Write plain numbers, such as 1234.5."
                 raise self.error(row, column, problem)
             try:
-                values[row] = float(text.replace(",", "."))
+                values[row] = as_number(text)
             except ValueError:
                 problem = "is not a number. Write a plain number, or delete the row."
                 raise self.error(row, column, problem) from None
-        return values
+        return values if values.imag.any() else values.real
+
+
+def as_number(text: str) -> complex:
+    """A real or complex number as Python, MATLAB or a spreadsheet writes it. Raises ValueError for other text."""
+    return complex(_IMAGINARY_UNIT.sub("j", _SPACED_SIGN.sub(r"\1", text.replace(",", "."))).replace("+-", "-"))
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The lines of a CSV file, whose data starts after line `header_line` (from 1)."""
+
+    path: Path
+    lines: Sequence[str]
+    header_line: int
+    separator: str
+    titles: Sequence[str]
+
+    def columns(self, wanted: Sequence[str], aliases: Aliases | None = None) -> Columns:
+        """Those of the `wanted` columns that the header has. Refuses one whose unit does not suit it."""
+        found: Columns = {}
+        misfits = {}
+        for at, column, unit in _matches(self.titles, _names(wanted, aliases)):
+            if unit and unit not in units_for(column):
+                misfits[column] = self.titles[at]
+            elif found.setdefault(column, (at, unit))[0] != at:
+                raise InputError(f"{self.path}, line {self.header_line}: two columns give {column}. Keep one.")
+        for column in misfits.keys() - found.keys():
+            raise InputError(
+                f"{self.path}, line {self.header_line}: {misfits[column]!r} is not in a unit of {column}. "
+                f"Convert the column to one of {', '.join(units_for(column))}, and say so in its title."
+            )
+        return found
+
+    def places(self, columns: Sequence[str], aliases: Aliases | None = None) -> set[int]:
+        """Where the header has any of these columns, however often and in whatever unit."""
+        return {at for at, _, _ in _matches(self.titles, _names(columns, aliases))}
+
+    def tables(self, columns: Columns, max_cells: float = math.inf) -> Iterator[Table]:
+        """The columns, in blocks of rows with about `max_cells` cells."""
+        units = {column: unit for column, (_, unit) in columns.items() if unit}
+        taken = {at for at, _ in columns.values()}
+        others = [title.strip() for at, title in enumerate(self.titles) if at not in taken and title.strip()]
+        for cells, lines in self._split(max_cells):
+            by_column = {column: cells[at :: len(self.titles)] for column, (at, _) in columns.items()}
+            yield Table(self.path, lines, by_column, units, others)
+
+    def _split(self, max_cells: float) -> Iterator[tuple[list[str], list[int]]]:
+        """Cells, row after row, and each row's line number."""
+        reader = csv.reader(self.lines[self.header_line :], delimiter=self.separator, skipinitialspace=True)
+        cells: list[str] = []
+        line_numbers: list[int] = []
+        start, width = self.header_line + 1, len(self.titles)
+        try:
+            for row in reader:
+                number, start = start, self.header_line + reader.line_num + 1
+                if not "".join(row).strip() or (row[0][:1] == "#" and row[0][1:2] in " #"):
+                    continue
+                if start - number > 1 and self.lines[start - 2].count('"') % 2 == 0:
+                    raise csv.Error(f"the quote on line {number} is never closed")
+                if len(row) != width:
+                    if "".join(row[width:]).strip():
+                        raise InputError(
+                            f"{self.path}, line {number}: {len(row)} values under {width} column names. "
+                            "Use the header's separator throughout, and a point for decimals."
+                        )
+                    row = (row + [""] * width)[:width]
+                if len(cells) >= max_cells:
+                    yield cells, line_numbers
+                    cells, line_numbers = [], []
+                cells += row
+                line_numbers.append(number)
+        except csv.Error as error:
+            raise InputError(f"{self.path}, line {start}: {error}. Check the quotes there.") from None
+        if not line_numbers:
+            raise InputError(f"{self.path} has a header but no rows. Add the data below the header.")
+        yield cells, line_numbers
 
 
 def read_table(
     path: str | Path,
     required: Sequence[str],
     optional: Sequence[str] = (),
-    aliases: Mapping[str, Sequence[str]] | None = None,
+    aliases: Aliases | None = None,
     one_of: Sequence[Sequence[str]] = ((),),
 ) -> Table:
     """Read the named columns of a CSV file; other columns, titles and empty rows are skipped.
@@ -129,51 +221,51 @@ def read_table(
     Of the groups of columns in `one_of`, at least one is required whole.
     """
     choices = [(*required, *group) for group in one_of]
-    names = {
-        _name_and_unit(spelling)[0]: column
-        for column in chain(*choices, optional)
+    wanted = list(chain(*choices, optional))
+    sheet = _find_header(Path(path), io.StringIO(read_text(path)).readlines(), _names(wanted, aliases), choices)
+    return next(sheet.tables(sheet.columns(wanted, aliases)))
+
+
+def split_titles(line: str, separator: str) -> list[str]:
+    """The cells of a line that may be the header, which NumPy and Octave write as a comment."""
+    line = re.sub(r" +(?=[(\[])", "\xa0", line.lstrip("#% ").rstrip(" \n"))  # `x (mm)` is one title
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+    return [cell.replace("\xa0", " ") for cell in cells]
+
+
+def _names(columns: Sequence[str], aliases: Aliases | None) -> dict[str, str]:
+    """The column that each spelling stands for."""
+    return {
+        name_and_unit(spelling)[0]: column
+        for column in columns
         for spelling in (column, *(aliases or {}).get(column, ()))
     }
-    lines = io.StringIO(read_text(path)).readlines()
-    header_line, separator, header = _find_header(path, lines, names, choices)
-    found = [(names[name], at, unit) for at, (name, unit) in enumerate(header) if name in names]
-    columns = [column for column, _, _ in found]
-    if twice := [column for column in columns if columns.count(column) > 1]:
-        raise InputError(f"{path}, line {header_line}: two columns give {twice[0]}. Keep one.")
-    cells, line_numbers = _split(path, lines, header_line, separator, len(header))
-    if not line_numbers:
-        raise InputError(f"{path} has a header but no rows. Add the data below the header.")
-    return Table(
-        Path(path),
-        line_numbers,
-        {column: cells[at :: len(header)] for column, at, _ in found},
-        {column: unit for column, _, unit in found if unit},
-    )
 
 
-def _name_and_unit(title: str) -> tuple[str, str]:
-    title = unicodedata.normalize("NFKC", title).lower().replace("\u03bc", "u")
-    words = re.findall(r"[^\W_]+", title)
-    if len(words) > 1 and (unit := _UNIT_WORDS.get(words[-1], words[-1])) in _SI_PER_UNIT:
-        return "".join(words[:-1]), unit
-    return "".join(words), ""
+def _matches(titles: Sequence[str], names: Mapping[str, str]) -> Iterator[tuple[int, str, str]]:
+    """The place, column and unit of each title that is among `names`. What stands in brackets is taken as a unit."""
+    for at, title in enumerate(titles):
+        name, unit = name_and_unit(title)
+        if name not in names and (brackets := re.fullmatch(r"(.+)[(\[](.+)[)\]]\s*", title)):
+            name, unit = name_and_unit(brackets[1])[0], brackets[2]
+        if name in names and (units_for(names[name]) or not unit):
+            yield at, names[name], unit
 
 
-def _find_header(
-    path: str | Path, lines: list[str], names: Mapping[str, str], choices: Sequence[Sequence[str]]
-) -> tuple[int, str, list[tuple[str, str]]]:
-    """The header's line number, separator and (name, unit) pairs."""
+def _find_header(path: Path, lines: list[str], names: Mapping[str, str], choices: Sequence[Sequence[str]]) -> Sheet:
     found = None
-    for number, line in enumerate(lines[:_MAX_TITLE_LINES], 1):
-        # NumPy and Octave write the header as a comment. A space is the sniffer's last choice.
-        titles = re.sub(r" +(?=[(\[])", "", line[:10_000].lstrip("#% ").rstrip(" \n"))
-        separator = csv.Sniffer().sniff(re.sub("[\"']", "", titles) + " ", ",;\t ").delimiter
-        cells = next(csv.reader([titles], delimiter=separator, skipinitialspace=True), [])
-        header = [_name_and_unit(cell) for cell in cells]
-        columns = {names[name] for name, _ in header if name in names}
+    for number, line in enumerate(lines[:MAX_TITLE_LINES], 1):
+        # A space is the sniffer's last choice.
+        sample = re.sub(r"[\"']| +(?=[(\[])", "", line[:10_000].lstrip("#% ").rstrip(" \n"))
+        separator = csv.Sniffer().sniff(sample + " ", ",;\t ").delimiter
+        titles = split_titles(line, separator)
+        columns = {column for _, column, _ in _matches(titles, names)}
         if columns and any(map(columns.issuperset, choices)):
-            found = number, separator, header  # a title above may mention the columns too
-        elif found and any(name for name, _ in header) and not line.startswith("#"):
+            found = Sheet(path, lines, number, separator, titles)  # a title above may mention the columns too
+        elif found and re.search(r"[^\W_]", line) and not line.startswith("#"):
             break
     if found is None:
         first = next((line.strip() for line in lines if line.strip()), "")
@@ -181,35 +273,6 @@ def _find_header(
         seen = f"its first line is {first[:80]!r}" if first else "it is empty"
         raise InputError(f"{path} needs a header line with the columns {wanted}, but {seen}.")
     return found
-
-
-def _split(
-    path: str | Path, lines: list[str], header_line: int, separator: str, width: int
-) -> tuple[list[str], list[int]]:
-    """All cells, row after row, and each row's line number."""
-    reader = csv.reader(lines[header_line:], delimiter=separator, skipinitialspace=True)
-    cells: list[str] = []
-    line_numbers: list[int] = []
-    start = header_line + 1
-    try:
-        for row in reader:
-            number, start = start, header_line + reader.line_num + 1
-            if not "".join(row).strip() or (row[0][:1] == "#" and row[0][1:2] in " #"):
-                continue
-            if start - number > 1 and lines[start - 2].count('"') % 2 == 0:
-                raise csv.Error(f"the quote on line {number} is never closed")
-            if len(row) != width:
-                if "".join(row[width:]).strip():
-                    raise InputError(
-                        f"{path}, line {number}: {len(row)} values under {width} column names. "
-                        "Use the header's separator throughout, and a point for decimals."
-                    )
-                row = (row + [""] * width)[:width]
-            cells += row
-            line_numbers.append(number)
-    except csv.Error as error:
-        raise InputError(f"{path}, line {start}: {error}. Check the quotes there.") from None
-    return cells, line_numbers
 
 
 def write_table(path: str | Path, columns: Mapping[str, Sequence[Any] | np.ndarray], *, force: bool = False) -> None:
