@@ -8,6 +8,7 @@ import pytest
 import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import fresnel
 
 from channelchart.channels import simulate
 from channelchart.channels.builtin import Builtin
@@ -26,7 +27,7 @@ def site(plan, points, array=(0, 0, 2), **overrides):
         "arrays": [{"layout": "line", "antennas": 1, "position_m": list(array)}],
         "radio": {"carrier_hz": CARRIER_HZ},
         "area": {"x_m": [array[0] - 30, array[0] + 30], "y_m": [array[1] - 30, array[1] + 30]},
-        "floor_plan": {"floor": False} | plan,
+        "floor_plan": {"floor": False, "height_m": 1e4} | plan,  # so high that nothing bends over the walls
         "tracks": [{"kind": "points", "points_m": np.asarray(points, float).tolist()}],
         "channel": {"environment": "indoor-office"},
     }
@@ -77,7 +78,7 @@ def test_a_wall_weakens_the_direct_path_by_its_build_and_the_angle(material, thi
 
 
 def test_a_wall_is_a_mirror_but_only_as_far_as_it_reaches():
-    csi, seen = traced(wall_at(-4, material="metal"), [[4, 5, 2], [-3, 29, 2], [4, 0, 8]])
+    csi, seen = traced(wall_at(-4, material="metal", height_m=3), [[4, 5, 2], [-3, 29, 2], [4, 0, 8]])
     np.testing.assert_allclose(csi, [wave(41**0.5) - wave(13), wave(850**0.5), wave(52**0.5)], rtol=0.01)
     assert seen.all()
 
@@ -86,7 +87,24 @@ def test_paths_go_over_a_low_wall_and_through_a_door():
     plan = wall_at(5, material="metal", height_m=1.6, doors_m=[[5, 5]])
     csi, seen = traced(plan, [[10, 0, 1.3], [10, 0, 1.1], [10, 10, 1.1], [10, 12, 1.1]])
     assert seen.tolist() == [True, False, True, False]
-    np.testing.assert_allclose(csi, [wave(100.49**0.5), 0, wave(200.81**0.5), 0], atol=1e-6)
+    np.testing.assert_allclose(csi[seen], wave(np.sqrt([100.49, 200.81])), rtol=1e-3)
+    assert (abs(csi[~seen]) < 0.5 * abs(csi[seen])).all()
+
+
+@pytest.mark.parametrize("height_m", [2.01, 2.5, 4])
+def test_the_shadow_of_a_wall_is_that_of_fresnels_knife_edge(height_m):
+    sine, cosine = fresnel((height_m - 2) * np.sqrt(2 / WAVELENGTH_M * (1 / 10 + 1 / 15)))
+    expected = abs(wave(25)) * np.hypot(0.5 - sine, 0.5 - cosine) / np.sqrt(2)
+    csi, _ = traced(wall_at(10, material="metal", height_m=height_m), [[25, 0, 2]])
+    assert abs(csi) == pytest.approx(expected, rel=0.1)
+    assert csi / abs(csi) == pytest.approx(
+        np.exp(1j * np.angle(wave(np.hypot([10, 15], height_m - 2).sum()))), abs=1e-3
+    )
+
+
+def test_nothing_bends_over_a_wall_that_reaches_the_ceiling():
+    plan = wall_at(3, material="metal", height_m=3) | {"ceiling": {"height_m": 3}}
+    assert abs(traced(plan, [[5, 0, 2]])[0]) < 1e-9
 
 
 def test_the_floor_and_the_ceiling_reflect():
@@ -104,7 +122,7 @@ def test_a_building_hides_the_street_behind_it_from_a_mast_on_its_roof():
     length = np.hypot(9, 20)
     through = factors("wood", 0.05, 9 / length)[0] * factors("wood", 0.05, 20 / length, upright=False)[0]
     assert seen.tolist() == [False, True]
-    np.testing.assert_allclose(csi, [wave(length) * through, wave(np.hypot(11, 20))], rtol=0.01)
+    np.testing.assert_allclose(csi, [wave(length) * through, wave(np.hypot(11, 20))], rtol=0.1)
 
 
 def test_a_path_through_the_joint_of_two_walls_meets_one():

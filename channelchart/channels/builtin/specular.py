@@ -85,15 +85,15 @@ def _spots(antennas_m: np.ndarray) -> list[np.ndarray]:
 
 def _in_rows(images: Images, kept: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Points with about as many paths each: their rows, their images (rows, width, 3), and their amplitudes."""
-    heights, ways = np.nonzero(kept)
+    courses, ways = np.nonzero(kept)
     order = np.argsort(images.rows[ways], kind="stable")
-    heights, ways = heights[order], ways[order]
+    courses, ways = courses[order], ways[order]
     counts = np.bincount(images.rows[ways])
     widths, places = -(-counts // WIDTH_STEP) * WIDTH_STEP, ragged(counts)
     shape = len(counts), widths.max(initial=0)
     points_m, amplitudes = np.zeros((*shape, 3)), np.zeros(shape, np.complex64)
-    points_m[places] = np.column_stack([images.ground_m[ways], images.heights_m[heights, ways]])
-    amplitudes[places] = images.amplitudes[heights, ways] * np.sqrt(kept[heights, ways])
+    points_m[places] = images.points_m(courses, ways)
+    amplitudes[places] = images.amplitudes[courses, ways] * np.sqrt(kept[courses, ways])
     for width in np.unique(widths[widths > 0]):
         rows = np.flatnonzero(widths == width)
         yield rows, points_m[rows, :width], amplitudes[rows, :width]
