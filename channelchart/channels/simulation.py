@@ -18,11 +18,12 @@ from channelchart.channels.impairments import impair, link_powers
 from channelchart.channels.links import link_responses
 from channelchart.channels.paths import Generator
 from channelchart.channels.quadriga import Quadriga
+from channelchart.channels.sionna import Sionna
 from channelchart.channels.sources import scenario_and_seed
 from channelchart.channels.vanilla import Vanilla
 from channelchart.dataset import Dataset, concatenate
 from channelchart.measurements import Anchors, Measurements
-from channelchart.scenario import Placement, Scenario, ScenarioLike, place_users
+from channelchart.scenario import Placement, Scenario, ScenarioLike
 from channelchart.support import progress
 from channelchart.support.errors import InputError
 from channelchart.support.limits import check_memory, check_size, usable_cores
@@ -30,7 +31,12 @@ from channelchart.support.plugins import plugins
 from channelchart.support.threads import map_in_order
 from channelchart.version import __version__
 
-GENERATORS: dict[str, type[Generator]] = {"vanilla": Vanilla, "builtin": Builtin, "quadriga": Quadriga}
+GENERATORS: dict[str, type[Generator]] = {
+    "vanilla": Vanilla,
+    "builtin": Builtin,
+    "quadriga": Quadriga,
+    "sionna": Sionna,
+}
 MAX_CHUNK_ROWS = 2048
 VALUES_PER_CHUNK = 2**20
 SPOOL_IN_MEMORY_BYTES = 2**28
@@ -82,10 +88,10 @@ def simulate_blocks(
     workers = workers or usable_cores()
     check_size("The number of workers", workers, MAX_WORKERS)
     chunk_size = chunk_size or min(MAX_CHUNK_ROWS, max(1, VALUES_PER_CHUNK // math.prod(scenario.csi_shape[1:])))
-    users = place_users(scenario, seed)
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1, "blas"))
-        generator = stack.enter_context(closing(_generator_class(scenario.channel.generator)(scenario, users, seed)))
+        kind = _generator_class(scenario.channel.generator)
+        generator = stack.enter_context(closing(kind.set_up(scenario, seed, workers)))
         if scenario.floor_plan and not generator.obeys_walls:
             _log.warning(f"The {generator.name} generator ignores walls: they steer the users, but not the waves.")
         line_of_sight: dict[int, np.ndarray] = {}
@@ -158,8 +164,7 @@ def _as_datasets(chunks: Chunks, generator: Generator, line_of_sight: dict[int, 
         "max_speed_mps": scenario.max_speed_mps,
         "shared_clock": not scenario.impairments.link_timing_offset_s,
         "user_height_m": float(heights[0]) if np.ptp(heights) == 0 else None,
-        # An area alone is no floor plan: its edges stop no wave, and given routes may leave it.
-        "floor_plan": scenario.open_ground if scenario.floor_plan else None,
+        "floor_plan": generator.floor_plan,
     }
     for rows, csi in chunks:
         among = slice(*np.searchsorted(anchors.index, [rows.start, rows.stop]))

@@ -24,8 +24,8 @@ def simulate(
 
     Args:
         scenario: A TOML file, a simulated dataset to make again, or a bundled name: vanilla-los, berlin-los,
-            berlin-nlos, quadriga-los, quadriga-nlos, four-cells, hall, hall-u, hall-hole, ceiling, office, warehouse
-            or city.
+            berlin-nlos, quadriga-los, quadriga-nlos, four-cells, hall, hall-u, hall-hole, ceiling, office, warehouse,
+            city or munich (ray-traced).
         seed: Seed of every random draw: 0, or that of the dataset being made again.
         workers: Threads or processes; by default one for each core.
         chunk_size: Samples computed at a time. Like the workers, it does not change the result.

@@ -101,6 +101,9 @@ class ScenarioReader:
                 channel["environment"] = validate(Environment, self._with_base(table, folder, ENVIRONMENTS))
             if isinstance(channel.get("quadriga_path"), str | Path):
                 channel["quadriga_path"] = str(folder.resolve() / expanduser(channel["quadriga_path"]))  # noqa: PTH111
+            tracing = channel.get("sionna")
+            if isinstance(tracing, Mapping) and (scene := str(tracing.get("scene"))).lower().endswith(".xml"):
+                channel["sionna"] = {**tracing, "scene": str(folder.resolve() / expanduser(scene))}  # noqa: PTH111
         return values
 
     def _with_drawing(self, values: dict[str, Any]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from channelchart.scenario.environment import Environment
 from channelchart.scenario.floor_plan import FloorPlan
 from channelchart.scenario.quantities import Coordinate, Count, Fraction, Positive, Whole
 from channelchart.scenario.radio import Impairments, Radio
+from channelchart.scenario.ray_tracing import RayTracing
 from channelchart.scenario.region import Region
 from channelchart.scenario.surfaces import Surfaces
 from channelchart.scenario.tracks import AnyTrack
@@ -23,7 +24,7 @@ from channelchart.support.plugins import plugins
 from channelchart.support.seeds import MAX_SEED
 from channelchart.support.settings import Settings
 
-OWN_GENERATORS = ("vanilla", "builtin", "quadriga")
+OWN_GENERATORS = ("vanilla", "builtin", "quadriga", "sionna")
 MIN_SEGMENT_M = 0.1
 WIDEST_BUILDING_M = 100.0
 NameOrTable = Annotated[
@@ -41,6 +42,7 @@ class Channel(Settings):
             out, a QuaDRiGa scenario keeps its own value, and the built-in generator has none.
         segment_length_m: how far a moving user keeps their scatterers.
         quadriga_path: QuaDRiGa's folder. It belongs to one machine, so datasets do not store it.
+        sionna: the scene and the settings of the ray tracer.
         options: the settings of a generator that another package adds.
     """
 
@@ -49,6 +51,7 @@ class Channel(Settings):
     spatial_consistency_m: float | None = Field(default=None, ge=0, le=1e6)
     segment_length_m: float = Field(default=20.0, ge=MIN_SEGMENT_M, le=1e6)
     quadriga_path: str | None = None
+    sionna: RayTracing = Field(default_factory=RayTracing)
     options: dict[str, JsonValue] | None = None
 
     @model_validator(mode="after")
@@ -118,6 +121,14 @@ class Scenario(Settings):
         check_csi_shape(self.csi_shape)
         if (self.users.max_speed_mps or np.inf) < self._fastest_mps * (1 - 1e-9):
             raise ValueError(f"users.max_speed_mps is below the fastest track's {self._fastest_mps:g} m/s; raise it")
+        return self
+
+    @model_validator(mode="after")
+    def _has_something_to_trace(self) -> Self:
+        if self.floor_plan is None and self.channel.generator == "sionna" and not self.channel.sionna.scene:
+            raise ValueError("the sionna generator needs something to trace; add a floor_plan or channel.sionna.scene")
+        if self.floor_plan is None and self.channel.generator != "sionna" and self.channel.sionna.scene:
+            raise ValueError("only the sionna generator reads channel.sionna.scene; the others need a floor_plan")
         return self
 
     @property

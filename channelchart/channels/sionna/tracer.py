@@ -1,0 +1,123 @@
+"""Every call to Sionna RT. Only the process of `process.py` imports this module."""
+
+from pathlib import Path
+from xml.etree.ElementTree import ParseError
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+from sionna import rt
+from sionna.rt.path_solvers.sb_candidate_generator import SBCandidateGenerator
+
+from channelchart.channels.sionna.meshes import Mesh
+from channelchart.channels.sionna.rays import Rays
+from channelchart.measurements.arrays import SPEED_OF_LIGHT_MPS, direction
+from channelchart.scenario.ray_tracing import RayTracing
+from channelchart.support.errors import InputError, unknown_name
+from channelchart.support.files import existing_file
+
+BUNDLED = {path.stem: path for path in sorted(Path(rt.__file__).parent.glob("scenes/*/*.xml"))}
+# Of one call, whose users have some hundreds each.
+MOST_CANDIDATES = 1_000_000
+# Sionna drops a path whose hash collides with another's. Its own table, a tenth of this, loses 2% of them in an office.
+SBCandidateGenerator.MIN_SPEC_COUNT_SIZE = 10_000_019
+# The ground is sought from just above z = 0, so that a floor at 0 is found and not the underside of its slab.
+ABOVE_ZERO_M = 0.01
+BESIDE_M = 0.02 * np.array([[3, 1], [-1, 3], [-3, -1], [1, -3]])
+
+
+class Tracer:
+    """One scene, traced from one point to many."""
+
+    def __init__(self) -> None:
+        self.scene = rt.Scene()
+        self.solver = rt.PathSolver(deterministic=True)
+
+    def limit_threads(self, count: int) -> None:
+        dr.set_thread_count(count)
+
+    def build(self, meshes: list[Mesh]) -> None:
+        self.scene.edit(add=[_scene_object(mesh, f"mesh{number}") for number, mesh in enumerate(meshes)])
+
+    def load(self, name: str) -> np.ndarray:
+        """Opens a bundled scene or a file, and returns its lowest and highest corner (2, 3)."""
+        is_file = name.lower().endswith(".xml")
+        if not is_file and name.lower() not in BUNDLED:
+            error = unknown_name("scene", name, BUNDLED)
+            raise InputError(f"{error} A scene of your own is a Mitsuba file whose name ends in .xml.")
+        path = existing_file(name) if is_file else BUNDLED[name.lower()]
+        try:
+            self.scene = rt.load_scene(str(path))
+        except (ParseError, RuntimeError, ValueError) as error:
+            raise InputError(f"Sionna RT cannot load {path}: {error}") from None
+        if not self.scene.objects:
+            raise InputError(f"{path} holds no shapes. Export the scene in Mitsuba's format, with its meshes.")
+        box = self.scene.mi_scene.bbox()
+        return np.array([box.min, box.max], float)
+
+    def tune(self, carrier_hz: float) -> None:
+        try:
+            self.scene.frequency = carrier_hz
+        except ValueError as error:
+            raise InputError(
+                f"{error}, {carrier_hz / 1e9:g} GHz. Change radio.carrier_hz or the material: ITU-R P.2040 covers "
+                "most from 1 to 40 GHz, and the kinds of ground up to 10 GHz."
+            ) from None
+        self.scene.tx_array = rt.PlanarArray(num_rows=1, num_cols=1, pattern="iso", polarization="V")
+        self.scene.rx_array = self.scene.tx_array
+
+    def ground_m(self, points_m: np.ndarray) -> np.ndarray:
+        """The height (n,) of the first surface below z = 0 at points (n, 2); failing that above; failing that 0."""
+        origins = mi.Point3f(*points_m.T, ABOVE_ZERO_M)
+        below_m, above_m = (
+            self.scene.mi_scene.ray_intersect(mi.Ray3f(origins, mi.Vector3f(0, 0, sign))).t.numpy() for sign in (-1, 1)
+        )
+        heights_m = ABOVE_ZERO_M + np.where(np.isfinite(below_m), -below_m, above_m).astype(float)
+        return np.nan_to_num(heights_m, posinf=0).round(3)  # Level ground must give equal heights.
+
+    def triangles_m(self) -> np.ndarray:
+        """All the scene's triangles (n, 3, 3), with heights that count from the ground."""
+        triangles = []
+        for mesh in self.scene.mi_scene.shapes():
+            vertices_m = mesh.vertex_positions_buffer().numpy().reshape(-1, 3).astype(float)
+            # Beside each vertex, since a ray along a wall may or may not hit it.
+            vertices_m[:, 2] -= np.min([self.ground_m(vertices_m[:, :2] + step) for step in BESIDE_M], axis=0)
+            triangles.append(vertices_m[mesh.faces_buffer().numpy().reshape(-1, 3)])
+        return np.concatenate(triangles)
+
+    def trace(self, centre_m: np.ndarray, users_m: np.ndarray, settings: RayTracing, seed: int) -> Rays:
+        """The paths from a point (3,) to the users (n, 3)."""
+        for name in [*self.scene.transmitters, *self.scene.receivers]:
+            self.scene.remove(name)
+        self.scene.add(rt.Transmitter("array", centre_m.tolist()))
+        self.scene.add([rt.Receiver(f"user{number}", user) for number, user in enumerate(users_m.tolist())])
+        paths = self.solver(
+            self.scene,
+            max_depth=settings.depth,
+            samples_per_src=settings.rays,
+            max_num_paths_per_src=MOST_CANDIDATES,
+            refraction=settings.transmission,
+            diffraction=settings.diffraction,
+            seed=seed,
+        )
+        is_valid, real, imaginary, delays_s, zeniths, azimuths = (
+            values.numpy().reshape(len(users_m), -1)
+            for values in (paths.valid, *paths.a, paths.tau, paths.theta_t, paths.phi_t)
+        )
+        is_direct = ~paths.interactions.numpy().any(axis=0).reshape(is_valid.shape)
+        return Rays(
+            amplitudes=np.where(is_valid, real + 1j * imaginary, 0),
+            lengths_m=np.where(is_valid, delays_s.astype(float) * SPEED_OF_LIGHT_MPS, 0),
+            directions=direction(azimuths, np.pi / 2 - zeniths),
+            line_of_sight=(is_valid & is_direct).any(axis=1),
+        )
+
+
+def _scene_object(mesh: Mesh, name: str) -> rt.SceneObject:
+    shape = mi.Mesh(name, len(mesh.vertices_m), len(mesh.faces))
+    parameters = mi.traverse(shape)
+    parameters["vertex_positions"] = mesh.vertices_m.ravel()
+    parameters["faces"] = mesh.faces.ravel()
+    parameters.update()
+    material = rt.ITURadioMaterial(f"{name}-material", mesh.material, mesh.thickness_m)
+    return rt.SceneObject(shape, name, radio_material=material)
