@@ -22,7 +22,7 @@ def sweep(
 
     Args:
         plan: A TOML file with scenarios, methods, seeds and a [grid] of settings.
-        output: The folder for results.csv and the plots; by default NAME-results beside the file.
+        output: The folder for the tables and the plots; by default NAME-results beside the file.
         workers: Runs at a time; by default one a core, or all of the cluster's threads.
         scheduler: The address of a dask.distributed scheduler, such as tcp://head-node:8786.
         force: Also replace a table or plot that the sweep did not write, or that was edited since.

@@ -1,7 +1,7 @@
-"""Scores a model against a dataset's true positions, and says how."""
+"""Scores a model, or another tool's positions, against a dataset's true positions, and says how."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,54 +9,37 @@ import numpy as np
 from channelchart import metrics
 from channelchart.dataset import Dataset
 from channelchart.experiments.holdout import Split, held_out
+from channelchart.experiments.locating import Given, Located, against_truth, locate, true_floors, true_positions
+from channelchart.experiments.positions import ModelOrPositions, Positions, model_or_positions
+from channelchart.experiments.protocol import describe
 from channelchart.experiments.text import score_label, score_text, text_table
-from channelchart.measurements.heights import differ_in_height, floor_heights, nearest_floor
+from channelchart.measurements.heights import differ_in_height, nearest_floor
 from channelchart.methods.model import Model
-from channelchart.methods.recipe import Estimate
 from channelchart.metrics.alignment import Alignment
-from channelchart.metrics.geometry import ESTIMATE_ROWS
 from channelchart.support import progress
-from channelchart.support.errors import InputError
 
-MIN_SCORED = 3
-
-
-@dataclass(frozen=True, eq=False)
-class Located:
-    """A dataset as a model placed it. All arrays have one row a sample.
-
-    Attributes:
-        estimate: what the model returned.
-        aligned: its positions after the `alignment` to the truth.
-        is_scored: the samples with a true position, and only the held-out ones if some were held out.
-        is_anchor: the samples whose position the model was told, in training or in this file.
-        was_trained_on: the samples that were in the training set.
-    """
-
-    estimate: Estimate
-    aligned: np.ndarray
-    alignment: Alignment
-    is_scored: np.ndarray
-    is_anchor: np.ndarray
-    was_trained_on: np.ndarray
+# Positions whose error an affine fit cuts by more than this factor are probably not in the truth's frame.
+OTHER_FRAME_GAIN = 2.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
     """`scores` by name, also as `evaluation["mean_m"]`; `standard_errors` of those that are estimates; the `protocol`
-    that they were taken under; and the `located` samples."""
+    that they were taken under; the `located` samples; and from `compare`, the `seconds` to fit and to locate."""
 
     scores: dict[str, float]
     standard_errors: dict[str, float]
     protocol: dict[str, Any]
     located: Located
+    seconds: dict[str, float] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> float:
         return self.scores[name]
 
     def as_dict(self) -> dict[str, Any]:
         """Everything but the samples, ready for JSON."""
-        return {**self.protocol, "scores": self.scores, "standard_errors": self.standard_errors}
+        timed = {"seconds": self.seconds} if self.seconds else {}
+        return {**self.protocol, "scores": self.scores, "standard_errors": self.standard_errors, **timed}
 
     def __repr__(self) -> str:
         rows = [
@@ -67,7 +50,7 @@ class Evaluation:
 
 
 def evaluate(
-    model: Model,
+    model: ModelOrPositions,
     data: Dataset,
     *,
     align: Alignment | None = None,
@@ -76,38 +59,46 @@ def evaluate(
     seed: int | None = None,
     sizes: Sequence[int] | None = None,
     exact: bool = False,
+    given: Given = "all",
     **options: Any,
 ) -> Evaluation:
     """TW, CT, Kruskal stress and Rajski distance of the chart, and its position errors without the anchors.
 
     Args:
+        model: a model; or positions (samples, 2 or 3) from any tool, as an array or a CSV file. Those are taken to
+            be metres in the truth's frame, so give `align` for chart units. Rows of NaN are not scored.
         align: the map to the truth before errors are taken; by default none for metres and affine for chart units.
         hold_out, split: score only this share of the samples, and fit the map on the others.
         seed: of that split and of estimated scores. By default the model's, which repeats the split made for `fit`.
-        sizes: the K of TW and CT; by default 1, 2.5% and 5% of the scored samples.
+        sizes: the K of TW and CT; by default 1, 2.5% and 5% of the samples with a truth, or of their share `hold_out`.
         exact: above 10,000 samples, compute every score exactly instead of estimating it.
+        given: what the model has of the file: "all", its "tracks" without its anchors, or each "sample" alone.
         options: `causal`, `device`, `gain_db` and `all_anchors`, as for `Model.locate`.
     """
-    seed = model.seed if seed is None else seed
+    truth = true_positions(data)
+    source = model_or_positions(model, data)
+    seed = source.seed if seed is None else seed
     held = held_out(data, hold_out, split, seed) if hold_out else None
-    located = locate_against_truth(model, data, align, held, **options)
+    located = against_truth(locate(source, data, held, given, **options), data, source.in_metres, align)
     scored, chart = located.is_scored, located.estimate.positions
-    truth = true_positions(data)[:, : chart.shape[1]]
+    has_truth = np.isfinite(truth).all(axis=1)
+    if sizes is None or not len(sizes):
+        # From the share that is asked for, since the number that a split holds out changes with the seed.
+        expected = round((hold_out or 1) * has_truth.sum())
+        sizes = [size for size in metrics.paper_sizes(expected) if 2 * size < scored.sum()]
     with progress.task("Scoring"):
-        sizes = sizes or metrics.paper_sizes(int(scored.sum()))
-        scores, standard_errors = metrics.geometry_scores(truth[scored], chart[scored], sizes, exact=exact, seed=seed)
+        scores, standard_errors = metrics.geometry_scores(
+            truth[scored, : chart.shape[1]], chart[scored], list(dict.fromkeys(sizes)), exact=exact, seed=seed
+        )
     protocol = {
-        "method": model.method,
-        "settings": model.settings,
-        "unit": model.unit,
+        **_origin(source, located, data),
         "generator": data.provenance.get("generator"),
         "samples": len(data),
         "scored": int(scored.sum()),
-        "scored_in_training": int((scored & located.was_trained_on).sum()),
+        "unplaced": int((has_truth & ~located.is_placed & (True if held is None else held)).sum()),
         "anchors_left_out": int((scored & located.is_anchor).sum()),
-        "training_anchors": len(model.history.anchors),
-        "anchors_unused": int((~located.is_anchor[data.measurements.anchors.index]).sum()),
-        "height_ignored": chart.shape[1] < 3 and differ_in_height(true_positions(data)[scored]),
+        "dimensions": min(chart.shape[1], truth.shape[1]),
+        "height_ignored": chart.shape[1] < 3 and differ_in_height(truth[scored]),
         "hold_out": hold_out,
         "split": split if hold_out else None,
         "alignment": located.alignment,
@@ -117,69 +108,28 @@ def evaluate(
     return Evaluation(scores | _error_scores(located, data), standard_errors, protocol, located)
 
 
-def locate_against_truth(
-    model: Model,
-    data: Dataset,
-    align: Alignment | None = None,
-    held: np.ndarray | None = None,
-    *,
-    all_anchors: bool = False,
-    **options: Any,
-) -> Located:
-    """Locates every sample, and aligns the chart to the truth on the samples outside the mask `held`."""
-    truth = true_positions(data)
-    is_known = np.isfinite(truth).all(axis=1)
-    is_scored, is_fitted = (is_known, is_known) if held is None else (is_known & held, is_known & ~held)
-    if is_scored.sum() < MIN_SCORED:
-        raise InputError(f"Scores need {MIN_SCORED} or more samples with a true position; there are {is_scored.sum()}.")
-    was_trained_on, is_anchor = model.recognise(data.measurements)
-    anchors = data.measurements.anchors if all_anchors else model.admitted_anchors(data.measurements)
-    if held is not None:
-        anchors = anchors.chosen(~held[anchors.index])
-    is_anchor[anchors.index] = True
-    estimate = model.estimate(data.with_anchors(anchors), all_anchors=True, **options)
-    align = align or ("none" if model.in_metres else "affine")
-    if align == "none" and not model.in_metres:
-        raise InputError("This model gives chart units, so errors in metres need --align affine or similarity.")
-    targets = np.where(is_known[:, None], truth, 0)[:, : estimate.positions.shape[1]]
-    aligned = metrics.align(estimate.positions, targets, align, is_fitted)
-    return Located(estimate, aligned, align, is_scored, is_anchor, was_trained_on)
+def _origin(source: Model | Positions, located: Located, data: Dataset) -> dict[str, Any]:
+    """The part of the protocol that says how the positions came about. Of another tool, little is known."""
+    origin = {"method": source.method, "unit": "metres" if source.in_metres else "chart units"}
+    if isinstance(source, Positions):
+        return origin | {"training_anchors": None, "seems_in_other_frame": _seems_in_other_frame(located, data)}
+    return origin | {
+        "settings": source.settings,
+        "training_anchors": len(source.history.anchors),
+        "scored_in_training": int((located.is_scored & located.was_trained_on).sum()),
+        "anchors_unused": int((~located.is_anchor[data.measurements.anchors.index]).sum()),
+        "located_with": list(located.context),
+    }
 
 
-def true_positions(data: Dataset) -> np.ndarray:
-    """The dataset's truth (samples, 2 or 3), which must be there."""
-    if not isinstance(data, Dataset) or data.positions is None:
-        raise InputError("This needs a dataset with true positions (`truth/positions_m`). Without them, use `locate`.")
-    return data.positions
-
-
-def true_floors(data: Dataset) -> np.ndarray:
-    """The heights (floors,) of the levels that a dataset's 3-D truth lies on; empty if there are no such levels."""
-    heights_m = true_positions(data)[:, 2]
-    return floor_heights(heights_m[np.isfinite(heights_m)])
-
-
-def describe(protocol: dict[str, Any]) -> list[str]:
-    """The protocol in sentences."""
-    p = protocol
-    source = f" from the {p['generator']} generator" if p["generator"] else ""
-    held = f", held out by {p['split']}" if p["hold_out"] else ""
-    fitted_on = "the samples that are not held out" if p["hold_out"] else "the scored samples"
-    fit = "with no fit" if p["alignment"] == "none" else f"after the best {p['alignment']} fit on {fitted_on}"
-    lines = [
-        f"{p['method']}, trained with {p['training_anchors']} anchors, gives {p['unit']}.",
-        f"Scored: {p['scored']} of {p['samples']} samples{source}{held}; {p['scored_in_training']} were trained on.",
-        f"Errors: {fit}, leaving out {p['anchors_left_out']} anchors.",
-    ]
-    if p["anchors_unused"]:
-        lines.append(
-            f"{p['anchors_unused']} of the file's anchors are held out, or were not in training, and are not used."
-        )
-    if p["height_ignored"]:
-        lines.append("The true positions differ in height, but the model gives no z, so errors are horizontal.")
-    if p["estimated"]:
-        lines.append(f"Values with +- are estimates from {ESTIMATE_ROWS} samples, with standard errors; see --exact.")
-    return lines
+def _seems_in_other_frame(located: Located, data: Dataset) -> bool:
+    truth, found = true_positions(data)[located.is_scored, :2], located.aligned[located.is_scored, :2]
+    if located.alignment != "none":
+        return False
+    as_given, fitted = (
+        metrics.position_errors(truth, points).mean() for points in (found, metrics.align(found, truth))
+    )
+    return bool(as_given > OTHER_FRAME_GAIN * fitted + 1e-6)
 
 
 def _error_scores(located: Located, data: Dataset) -> dict[str, float]:

@@ -1,22 +1,24 @@
 """One method on one dataset with one seed: the step that `compare` and `sweep` repeat."""
 
+import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import h5py
-import numpy as np
 
 from channelchart.channels import simulate
 from channelchart.dataset import Dataset, load_dataset
-from channelchart.experiments.evaluation import Evaluation, evaluate, true_positions
+from channelchart.experiments.entrants import Entrant
+from channelchart.experiments.evaluation import Evaluation, evaluate
 from channelchart.experiments.holdout import Split, held_out
+from channelchart.experiments.locating import Given, true_positions
+from channelchart.measurements import Measurements
 from channelchart.methods.fitting import fit
-from channelchart.methods.registry import METHOD_NAMES, get_method
 from channelchart.scenario import Scenario, ScenarioLike, ScenarioReader
-from channelchart.support.errors import InputError, unknown_name
-from channelchart.support.settings import validate
+from channelchart.support.errors import InputError
 
 Source = Scenario | Dataset | Path
 
@@ -25,26 +27,46 @@ Source = Scenario | Dataset | Path
 class Trial:
     """`anchors` is the share of the truth to reveal in place of the dataset's anchors. See `fit` and `evaluate`."""
 
-    method: str
+    entrant: Entrant
     seed: int = 0
-    settings: Mapping[str, Any] = field(default_factory=dict)
     anchors: float | None = None
     max_speed: float | None = None
     hold_out: float = 0.0
     split: Split = "track"
+    given: Given = "all"
+    sizes: Sequence[int] | None = None
     device: str = "auto"
 
-    def run(self, data: Dataset) -> Evaluation:
+    def prepared(self, data: Dataset) -> Dataset:
+        """The dataset with this trial's anchors and top speed."""
         true_positions(data)
         if self.anchors is not None:
             data = data.with_anchors(data.reveal_anchors(self.anchors, self.seed))
+        if self.max_speed is not None:
+            data = replace(data, measurements=replace(data.measurements, max_speed_mps=self.max_speed))
+        return data
+
+    def run(self, data: Dataset) -> Evaluation:
+        data = self.prepared(data)
         training = data.measurements
         if self.hold_out:
             training = training.rows(~held_out(data, self.hold_out, self.split, self.seed))
-        model = fit(
-            training, self.method, max_speed=self.max_speed, seed=self.seed, settings=self.settings, device=self.device
+        import_module("torch")  # Its seconds would count against whichever method comes first.
+        method, settings = self.entrant.method, self.entrant.settings
+        start = time.perf_counter()
+        model = fit(training, method, seed=self.seed, settings=settings, device=self.device)
+        fit_s = time.perf_counter() - start
+        result = evaluate(
+            model,
+            data,
+            hold_out=self.hold_out,
+            split=self.split,
+            given=self.given,
+            sizes=self.sizes,
+            device=self.device,
         )
-        return evaluate(model, data, hold_out=self.hold_out, split=self.split, device=self.device)
+        protocol = result.protocol | {"trained_with": _contents(training)}
+        return replace(result, protocol=protocol, seconds={"fit_s": fit_s, "locate_s": result.located.seconds})
 
 
 def resolve_source(
@@ -79,33 +101,13 @@ def dataset_of(source: Source, seed: int, workers: int | None = None) -> Dataset
     return load_dataset(source) if isinstance(source, Path) else source
 
 
-def split_overrides(
-    overrides: Mapping[str, Any], methods: Sequence[str]
-) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
-    """The scenario's overrides, and each method's checked settings.
-
-    `fit.KEY` goes to every method that has KEY, `METHOD.KEY` to that method, and anything else to the scenario.
-    """
-    scenario: dict[str, Any] = {}
-    settings: dict[str, dict[str, Any]] = {method: {} for method in methods}
-    for key, value in sorted(overrides.items(), key=lambda item: not item[0].startswith("fit.")):
-        owner, _, name = key.partition(".")
-        if owner != "fit" and owner not in METHOD_NAMES:
-            scenario[key] = value
-            continue
-        known = {m: get_method(m).settings.model_fields for m in methods if owner in ("fit", m)}
-        if not known:
-            raise InputError(f"{key} is a setting of {owner}, which is not among the methods. Add it to them.")
-        takers = [method for method, names in known.items() if name.partition(".")[0] in names]
-        if not takers:
-            raise unknown_name("setting", name, sorted(set().union(*known.values())))
-        for method in takers:
-            settings[method][name] = value
-    for method, chosen in settings.items():
-        validate(get_method(method).settings, {}, chosen)
-    return scenario, settings
-
-
-def mean_and_spread(values: Sequence[float]) -> tuple[float, float | None]:
-    """The mean over seeds, and the standard deviation if there are several."""
-    return float(np.mean(values)), float(np.std(values, ddof=1)) if len(values) > 1 else None
+def _contents(measurements: Measurements) -> list[str]:
+    """What there is to learn from besides the CSI."""
+    present = {
+        "anchors": len(measurements.anchors) > 0,
+        "tracks": (measurements.track >= 0).any(),
+        "the top speed": measurements.max_speed_mps is not None,
+        "the antenna positions": measurements.antenna_positions_m is not None,
+        "the floor plan": measurements.floor_plan is not None,
+    }
+    return [name for name, is_there in present.items() if is_there]

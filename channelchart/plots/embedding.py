@@ -8,7 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from channelchart.plots.style import figure_and_axes, plain_text
+from channelchart.plots.chart import dot_size
+from channelchart.plots.style import (
+    SMALL_PT,
+    TEXT_PT,
+    curve_style,
+    figure_and_axes,
+    legend_below,
+    plain_text,
+    set_title,
+)
 
 
 def plot_manifold(points: np.ndarray, places: np.ndarray, *, title: str = "", axes: Axes | None = None) -> Figure:
@@ -18,11 +27,20 @@ def plot_manifold(points: np.ndarray, places: np.ndarray, *, title: str = "", ax
         cell = axes.get_subplotspec()
         axes.remove()
         axes = figure.add_subplot(cell, projection="3d", elev=55)
+        axes.xaxis.label.set_fontsize(TEXT_PT)
+        axes.tick_params(labelsize=SMALL_PT, pad=-3)
+        axes.locator_params(nbins=3)
     else:
         axes.set_aspect("equal", adjustable="datalim")
-    style: dict[str, Any] = {"c": places, "s": 3, "cmap": "turbo", "linewidths": 0, "rasterized": True}
+    style: dict[str, Any] = {
+        "c": places,
+        "s": dot_size(axes, len(points)),
+        "cmap": "turbo",
+        "linewidths": 0,
+        "rasterized": True,
+    }
     axes.scatter(*points.T, **style)
-    axes.set_title(plain_text(title), fontsize="medium")
+    set_title(axes, title)
     return figure
 
 
@@ -31,11 +49,11 @@ def plot_discrepancies(
 ) -> Figure:
     """Joins each of `positions` (nodes, 2), a red star, to its place in `truth`, a green circle."""
     figure, axes = figure_and_axes(axes)
-    axes.add_collection(LineCollection(list(np.stack([positions, truth], axis=1)), colors="tab:blue", linewidths=0.7))
-    axes.plot(*truth.T, "o", color="tab:green", fillstyle="none", markersize=4)
-    axes.plot(*positions.T, "*", color="tab:red", markersize=3.5)
+    axes.add_collection(LineCollection(list(np.stack([positions, truth], axis=1)), colors="tab:blue", linewidths=0.5))
+    axes.plot(*truth.T, "o", color="tab:green", fillstyle="none", markersize=2.5, markeredgewidth=0.5)
+    axes.plot(*positions.T, "*", color="tab:red", markersize=3, markeredgewidth=0)
     axes.set_aspect("equal", adjustable="datalim")
-    axes.set_title(plain_text(title), fontsize="medium")
+    set_title(axes, title)
     return figure
 
 
@@ -43,10 +61,10 @@ def plot_curves(
     curves: Mapping[str, tuple[Sequence[float], Sequence[float]]], x_label: str, y_label: str, scale: str = "linear"
 ) -> Figure:
     """One named line for each (x, y). `scale` is that of both axes."""
-    figure, axes = figure_and_axes(None, (6.2, 4.0))
-    for number, (name, (x, y)) in enumerate(curves.items()):
-        axes.plot(x, y, marker="osx^+"[number % 5], fillstyle="none", label=plain_text(name))
+    figure, axes = figure_and_axes(None)
+    for number, (x, y) in enumerate(curves.values()):
+        axes.plot(x, y, **curve_style(number))
     axes.set(xlabel=plain_text(x_label), ylabel=plain_text(y_label), xscale=scale, yscale=scale)
     axes.grid(alpha=0.3)
-    axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    legend_below(figure, dict(zip(curves, axes.lines, strict=True)))
     return figure

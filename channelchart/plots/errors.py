@@ -4,12 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
+from matplotlib.collections import Collection, LineCollection
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from channelchart.measurements.checks import real_array, whole_numbers
-from channelchart.plots.style import figure_and_axes, map_axes, plain_text
+from channelchart.plots.chart import dot_size
+from channelchart.plots.style import LINE_STYLES, figure_and_axes, map_axes, plain_text, set_title, text_pt
 from channelchart.support.errors import InputError
 
 _CURVE_POINTS = 500
@@ -20,16 +21,16 @@ def plot_error_distribution(
     errors_m: ArrayLike | Mapping[str, ArrayLike], *, title: str | None = None, axes: Axes | None = None
 ) -> Figure:
     """The share of samples within each error. Give errors (samples,), or a mapping of names to them."""
-    figure, axes = figure_and_axes(axes, (4.8, 3.6))
+    figure, axes = figure_and_axes(axes)
     named = errors_m if isinstance(errors_m, Mapping) else {"": errors_m}
     shares, medians, lines, labels = np.linspace(0, 1, _CURVE_POINTS), [], [], []
     for name, values in named.items():
-        errors = np.ravel(np.asarray(values, float))
+        errors = real_array("errors_m", np.ravel(values), (np.size(values),))
         errors = errors[np.isfinite(errors)]
         if not len(errors):
             raise InputError("There are no errors to plot: no sample has a true position.")
-        lines += axes.plot(np.quantile(errors, shares), shares)
-        labels.append(f"{plain_text(name)}{': ' * bool(name)}mean {errors.mean():.3g} m")
+        lines += axes.plot(np.quantile(errors, shares), shares, linestyle=LINE_STYLES[len(lines) % 4], linewidth=1.2)
+        labels.append(f"{plain_text(str(name))}{': ' * bool(name)}mean {errors.mean():.3g} m")
         medians.append(np.median(errors))
     if not medians:
         raise InputError("There are no errors to plot: the mapping is empty.")
@@ -39,9 +40,9 @@ def plot_error_distribution(
     else:
         axes.set_xlim(left=0)
     axes.set(xlabel="Position error (m)", ylabel="Share of samples within it", ylim=(0, 1))
-    axes.set_title(plain_text(title or ""), fontsize="medium")
+    set_title(axes, title)
     axes.grid(alpha=0.3)
-    axes.legend(lines, labels, loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2, fontsize="x-small")
+    axes.legend(lines, labels, loc="best", fontsize=text_pt(axes) - 1, labelspacing=0.25)
     return figure
 
 
@@ -64,15 +65,19 @@ def plot_error_map(
         offsets = offsets[:, 2:]
     known = np.isfinite(true).all(1) & np.isfinite(offsets).all(1)
     errors, (x, y) = np.linalg.norm(offsets, axis=1)[known], true[known].T
-    figure, axes = figure_and_axes(axes, (4.8, 3.6))
+    figure, axes = figure_and_axes(axes)
     top = float(np.quantile(errors, 0.98)) or 1.0
     if len(errors) > _MOST_DOTS:
-        marks = axes.hexbin(x, y, errors, gridsize=50, linewidths=0.1, vmin=0, vmax=top)
-        figure.colorbar(marks, ax=axes, label="Mean error (m)", extend="max")
+        marks: Collection = axes.hexbin(x, y, errors, gridsize=50, linewidths=0.1, vmin=0, vmax=top)
+        label = "Mean error (m)"
     else:
         order = errors.argsort()
-        dots = axes.scatter(x[order], y[order], s=7, c=errors[order], linewidths=0, vmin=0, vmax=top)
-        figure.colorbar(dots, ax=axes, label="Error (m)", extend="max")
+        size = dot_size(axes, len(errors))
+        marks = axes.scatter(x[order], y[order], s=size, c=errors[order], linewidths=0, vmin=0, vmax=top)
+        label = "Error (m)"
+    bar = figure.colorbar(marks, ax=axes, extend="max", pad=0.02)
+    bar.set_label(label, fontsize=text_pt(axes))
+    bar.ax.tick_params(labelsize=text_pt(axes) - 1, length=2, pad=1.5)
     map_axes(axes, title=title)
     return figure
 
@@ -97,12 +102,12 @@ def plot_tracks(
     runs = np.split(moving, np.flatnonzero(np.diff(track[moving])) + 1)
     figure, axes = figure_and_axes(axes)
     colours = [f"C{number}" for number in (0, 1, 2, 3, 4, 5, 6, 8, 9)]
-    axes.add_collection(LineCollection([true[rows] for rows in runs], colors="0.8", linewidths=3, label="True"))
+    axes.add_collection(LineCollection([true[rows] for rows in runs], colors="0.8", linewidths=2, label="True"))
     axes.add_collection(
-        LineCollection([found[rows] for rows in runs], colors=colours, linewidths=0.8, label="Estimated")
+        LineCollection([found[rows] for rows in runs], colors=colours, linewidths=0.6, label="Estimated")
     )
     axes.autoscale()
-    axes.legend(loc="upper right", fontsize="small")
+    axes.legend(loc="best", fontsize=text_pt(axes) - 1, labelspacing=0.25)
     map_axes(axes, title=title)
     return figure
 

@@ -1,9 +1,13 @@
 """What all figures share: their look, the paper's position colours, and saving."""
 
+import textwrap
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -11,28 +15,48 @@ from channelchart.support.errors import InputError
 from channelchart.support.files import PathLike, atomic_output
 
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
-PRINT_DPI = 200
+PRINT_DPI = 400
+# The widths of IEEE's column and page. A figure is printed as large as it is drawn, so that its text stays at 8 pt.
+COLUMN_INCHES, PAGE_INCHES = 3.5, 7.16
+TEXT_PT, SMALL_PT = 8, 7
+LINE_STYLES = ("-", "--", "-.", ":")  # Curves must stay apart in a grey print.
+
+_PANEL_INCHES = (COLUMN_INCHES, 2.8)
+_LOOK = {"font.size": TEXT_PT, "axes.labelsize": TEXT_PT, "axes.labelpad": 2, "axes.linewidth": 0.5}
 
 
-class _ShowableFigure(Figure):
+class _PrintedFigure(Figure):
     """A figure that a notebook displays although pyplot, with its global state, never saw it."""
 
     def _repr_png_(self) -> bytes:
         from io import BytesIO
 
-        self.savefig(picture := BytesIO(), format="png", dpi=80)
+        self.savefig(picture := BytesIO(), format="png", dpi=130)
         return picture.getvalue()
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        """At a printer's resolution unless told otherwise, and in TrueType, since publishers refuse Type 3 fonts."""
+        with rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
+            super().savefig(fname, **{"dpi": PRINT_DPI} | options)
 
 
 def new_figure(
-    rows: int = 1, columns: int = 1, panel_inches: tuple[float, float] = (4.0, 3.6)
+    rows: int = 1, columns: int = 1, panel_inches: tuple[float, float] = _PANEL_INCHES, **grid: Any
 ) -> tuple[Figure, np.ndarray]:
-    """A figure and its axes (rows, columns)."""
-    figure = _ShowableFigure(figsize=(columns * panel_inches[0], rows * panel_inches[1]), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False)
+    """A figure and its axes (rows, columns). Panels shrink in proportion if they would be wider than a page."""
+    width, height = np.multiply(panel_inches, (columns, rows)) * min(1, PAGE_INCHES / columns / panel_inches[0])
+    with rc_context(_LOOK):
+        figure = _PrintedFigure(figsize=(width, height))
+        figure.set_layout_engine("constrained", w_pad=0.02, h_pad=0.02, wspace=0.01, hspace=0.01)
+        panels = figure.subplots(rows, columns, squeeze=False, **grid)
+    for axes in panels.flat:
+        axes.tick_params(labelsize=SMALL_PT, length=2, width=0.5, pad=1.5)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.offsetText.set_fontsize(SMALL_PT)
+    return figure, panels
 
 
-def figure_and_axes(axes: Axes | None, panel_inches: tuple[float, float] = (4.0, 3.6)) -> tuple[Figure, Axes]:
+def figure_and_axes(axes: Axes | None, panel_inches: tuple[float, float] = _PANEL_INCHES) -> tuple[Figure, Axes]:
     """The given axes with their figure, or a new single panel."""
     panel: Axes = new_figure(panel_inches=panel_inches)[1][0, 0] if axes is None else axes
     figure = panel.get_figure(root=True)
@@ -40,13 +64,46 @@ def figure_and_axes(axes: Axes | None, panel_inches: tuple[float, float] = (4.0,
     return figure, panel
 
 
+def text_pt(axes: Axes) -> float:
+    """The size of a panel's labels, which its other text follows, in our figures and in a user's own."""
+    return float(axes.xaxis.label.get_fontsize())
+
+
+def set_title(axes: Axes, title: str | None) -> None:
+    if title:
+        axes.set_title(plain_text(title), fontsize=text_pt(axes), pad=3)
+
+
 def map_axes(axes: Axes, in_metres: bool = True, title: str | None = None) -> None:
     """Equal aspect, units on both axes, and a title."""
     unit = "m" if in_metres else "chart units"
     axes.set(xlabel=f"x ({unit})", ylabel=f"y ({unit})")
     axes.set_aspect("equal", adjustable="datalim")
-    if title:
-        axes.set_title(plain_text(title), fontsize="medium")
+    set_title(axes, title)
+
+
+def legend_below(figure: Figure, entries: Mapping[str, Artist], notes: Sequence[str] = ()) -> None:
+    """A legend under all panels, headed by `notes`."""
+    width_pt = 72 * figure.get_figwidth()
+    letters = int(width_pt / (0.54 * SMALL_PT))
+    lines = [line for note in notes for line in textwrap.wrap(note, letters)]
+    labels = [plain_text(textwrap.fill(label, letters - 6)) for label in entries]
+    lengths = [len(label) + 5 for label in labels]
+    columns = len(labels) if sum(lengths) <= letters else max(1, letters // max(lengths))
+    handles = list(entries.values())
+    look: dict[str, Any] = {"frameon": False, "borderpad": 0, "borderaxespad": 0.2, "labelspacing": 0.25}
+    spacing: dict[str, Any] = {"handlelength": 1.4, "handletextpad": 0.4, "columnspacing": 1.0}
+    title: dict[str, Any] = {"title": plain_text("\n".join(lines)), "title_fontsize": SMALL_PT}
+    legend = figure.legend(
+        handles, labels, loc="outside lower center", ncols=max(1, columns), fontsize=SMALL_PT, **look | spacing | title
+    )
+    legend.get_title().set_multialignment("center")
+
+
+def curve_style(number: int) -> dict[str, Any]:
+    """The colour, line and marker of a figure's curve."""
+    marker = {"marker": "os^Dv<>P"[number % 8], "markersize": 3.5, "markeredgewidth": 0.8, "fillstyle": "none"}
+    return {"color": f"C{number}", "linestyle": LINE_STYLES[number % 4], "linewidth": 1, **marker}
 
 
 def plain_text(text: str) -> str:
@@ -74,7 +131,7 @@ def check_figure_name(path: PathLike) -> str:
 
 
 def save_figure(figure: Figure, path: PathLike, *, force: bool = False) -> None:
-    """Writes PNG, PDF or SVG, atomically. PDF fonts are TrueType, since publishers refuse Type 3."""
+    """Writes PNG, PDF or SVG, atomically."""
     kind = check_figure_name(path)
-    with atomic_output(path, force=force) as partial, rc_context({"pdf.fonttype": 42}):
-        figure.savefig(partial, format=kind, dpi=PRINT_DPI)
+    with atomic_output(path, force=force) as partial:
+        figure.savefig(partial, format=kind)

@@ -20,7 +20,7 @@ def test_several_seeds_give_a_mean_and_a_spread(small_dataset, tmp_path):
     result = cc.compare(small_dataset, "fad", seeds=[0, 1], overrides=TINY)
     runs = [cc.fit(small_dataset, "fad", seed=seed, settings={"layers": [16], "steps": 20}) for seed in (0, 1)]
     errors = [cc.evaluate(model, small_dataset)["mean_m"] for model in runs]
-    table, png, pdf = result.save(tmp_path)
+    table, png, pdf, *_ = result.save(tmp_path)
     (row,) = (row for row in csv.DictReader(table.read_text().splitlines()) if row["score"] == "mean_m")
     assert (float(row["value"]), float(row["std"])) == pytest.approx((np.mean(errors), np.std(errors, ddof=1)))
     assert (png.read_bytes()[1:4], pdf.read_bytes()[:4]) == (b"PNG", b"%PDF")

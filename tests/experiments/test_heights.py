@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -49,14 +50,10 @@ def test_fingerprint_gives_a_height_in_the_air_and_none_on_the_ground():
 def known_errors():
     """A model that is 3 m off horizontally, with a radius of 4 m, and a floor off for a quarter of the samples."""
 
-    class Off:
-        def estimate(self, measurements, options):
-            offsets = np.where(np.arange(400)[:, None] % 4, [3, 0, 0], [3, 0, 4])
-            offsets[FLOORS.positions[:, 2] > 8, 2] *= -1
-            return Estimate(FLOORS.positions + offsets - model.site.origin_m, np.full(400, 4.0))
-
-    model = cc.fit(FLOORS, "fingerprint")
-    return replace(model, locator=Off())
+    offsets = np.where(np.arange(400)[:, None] % 4, [3, 0, 0], [3, 0, 4])
+    offsets[FLOORS.positions[:, 2] > 8, 2] *= -1
+    off = SimpleNamespace(locate=lambda new: Estimate(FLOORS.positions + offsets, np.full(400, 4.0)), in_metres=True)
+    return cc.fit(FLOORS, lambda measurements, seed: off)
 
 
 def test_scores_part_horizontal_from_vertical_error(known_errors):

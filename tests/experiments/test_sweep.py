@@ -1,21 +1,35 @@
+import csv
 import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import torch
 
 import channelchart as cc
-from channelchart.experiments.sweep import running
+from channelchart.experiments.sweep import running, workers
+
+
+def own(measurements, seed):
+    return cc.fit(measurements, "fingerprint", settings={"neighbours": 2 + seed})
+
 
 PLAN = {
     "scenarios": ["vanilla-los"],
-    "methods": ["fad", "fingerprint"],
+    "methods": ["fad", own],
     "seeds": 2,
     "scores": [],
     "set": {"users": {"count": 300}, "fit.steps": 20, "fit.layers": [8]},
     "grid": {"radio.snr_db": [0, 20]},
 }
+MINE = """
+import types
+
+def centre(measurements, seed, shift=0.0):
+    place = measurements.anchors.positions_m[:, :2].mean(axis=0) + shift
+    return types.SimpleNamespace(locate=lambda new: place + abs(new.csi[:, 0, :2, 0]), in_metres=True)
+"""
 
 
 class InProcess:
@@ -30,6 +44,9 @@ class InProcess:
         self.calls.append(function.__name__)
         return function(*arguments)
 
+    def numbering(self):
+        return int
+
     def close(self):
         pass
 
@@ -37,7 +54,7 @@ class InProcess:
 @pytest.fixture
 def calls(monkeypatch):
     calls = []
-    monkeypatch.setattr(running, "LocalWorkers", lambda slots: InProcess(calls))
+    monkeypatch.setattr(running, "MachineWorkers", lambda slots: InProcess(calls))
     return calls
 
 
@@ -70,6 +87,42 @@ def test_a_changed_input_file_is_noticed(calls, small_dataset, tmp_path):
     for data, computed in ((small_dataset, 1), (small_dataset, 0), (small_dataset.rows(slice(200)), 1)):
         data.save(tmp_path / "d.h5", force=True)
         assert cc.sweep(plan, tmp_path / "out").computed == computed
+
+
+def test_a_dataset_that_is_replaced_during_a_sweep_is_not_filed_as_the_old_one(small_dataset, tmp_path, monkeypatch):
+    path, plan = tmp_path / "d.h5", {"scenarios": [str(tmp_path / "d.h5")], "methods": ["fingerprint"], "scores": []}
+    small_dataset.save(path)
+
+    def replace_it(slots):
+        small_dataset.rows(slice(200)).save(path, force=True)
+        return InProcess([])
+
+    monkeypatch.setattr(running, "MachineWorkers", replace_it)
+    assert "was changed during the sweep" in cc.sweep(plan, tmp_path).failures[0]["error"]
+    small_dataset.save(path, force=True)
+    monkeypatch.setattr(running, "MachineWorkers", lambda slots: InProcess([]))
+    expected = cc.evaluate(cc.fit(small_dataset, "fingerprint"), small_dataset)["mean_m"]
+    assert cc.sweep(plan, tmp_path).rows[0]["mean_m"] == expected
+
+
+def test_an_own_method_runs_under_labels_and_again_when_its_source_changes(calls, small_dataset, tmp_path):
+    small_dataset.save(tmp_path / "d.h5")
+    (tmp_path / "mine.py").write_text(MINE)
+    (plan := tmp_path / "s.toml").write_text(
+        'scenarios = ["d.h5"]\nseeds = 2\nscores = []\n'
+        '[methods]\nnear = "mine.py:centre"\nfar = {method = "mine.py:centre", shift = 1e4}\nfingerprint = {}'
+    )
+    result = cc.sweep(plan)
+    errors = result.over_seeds("mean_m")
+    assert errors["d.h5", "near"][0] < 100 and errors["d.h5", "far"][0] == pytest.approx(2**0.5 * 1e4, rel=0.01)
+    assert "* near and far located with the file's anchors and tracks" in str(result)
+    times = list(csv.DictReader((result.folder / "times.csv").read_text().splitlines()))
+    assert len(times) == 6 and all(float(row["fit_s"]) > 0 < float(row["locate_s"]) for row in times)
+    assert "far$^*$ &" in (result.folder / "results.tex").read_text()
+    assert "d.h5,mean_m,near,far,-14" in (result.folder / "differences.csv").read_text()
+    assert cc.sweep(plan).computed == 0
+    (tmp_path / "mine.py").write_text(MINE.replace("+ shift", "- shift"))
+    assert cc.sweep(plan).computed == 4
 
 
 def test_a_failed_run_is_recorded_while_the_others_go_on(calls, cli, tmp_path):
@@ -116,3 +169,56 @@ def test_a_cluster_gives_the_same_results_although_a_worker_is_killed(on_two_pro
         os.kill(cluster.workers[0].pid, signal.SIGKILL)
         assert not running_sweep.done()
         assert running_sweep.result().rows == on_two_processes.rows
+
+
+@pytest.fixture
+def threaded_cluster():
+    """Three workers in this process."""
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 3, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(processes=False, protocol="tcp", **options) as cluster:
+        yield cluster
+
+
+def test_a_sweep_ends_once_all_workers_are_lost(threaded_cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(workers, "WORKER_TIMEOUT_S", 0.3)
+    monkeypatch.setattr(workers, "CHECK_INTERVAL_S", 0.05)
+
+    class LostAfterTheFirstCheck(workers.ClusterWorkers):
+        def __init__(self, address, slots):
+            super().__init__(address, 1)
+            submit = self._client.submit
+
+            def lose_and_submit(*arguments, **options):
+                self._client.retire_workers(list(self._client.nthreads()))
+                return submit(*arguments, **options)
+
+            self._client.submit = lose_and_submit
+
+    monkeypatch.setattr(running, "ClusterWorkers", LostAfterTheFirstCheck)
+    result = cc.sweep(PLAN, tmp_path, scheduler=threaded_cluster.scheduler_address)
+    assert len(result.failures) == 8 and all("has had no workers" in row["error"] for row in result.failures)
+
+
+def test_the_workers_of_a_host_have_different_numbers(threaded_cluster):
+    pool = workers.ClusterWorkers(threaded_cluster.scheduler_address, None)
+    with threaded_cluster.get_client() as client:
+        numbers = [client.submit(pool.numbering(), workers=[name], pure=False).result() for name in client.nthreads()]
+    pool.close()
+    assert sorted(numbers) == [0, 1, 2]
+    machine = workers.MachineWorkers(2)
+    assert machine.call_each(machine.numbering()) == [0, 1]
+    machine.close()
+
+
+@pytest.mark.parametrize(("device", "expected"), [("auto", [0, 1, 2, 0]), ("cpu", []), ("cuda:1", [])])
+def test_workers_take_the_gpus_in_turn(small_dataset, tmp_path, monkeypatch, device, expected):
+    chosen, pool, numbers = [], InProcess([]), iter(range(4))
+    pool.numbering = lambda: numbers.__next__
+    monkeypatch.setattr(running, "MachineWorkers", lambda slots: pool)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setattr(torch.cuda, "set_device", chosen.append)
+    small_dataset.save(tmp_path / "d.h5")
+    plan = {"scenarios": [str(tmp_path / "d.h5")], "methods": ["fingerprint"], "seeds": 4, "scores": []}
+    assert not cc.sweep(plan, tmp_path, device=device).failures
+    assert chosen == expected

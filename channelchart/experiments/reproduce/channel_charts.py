@@ -6,6 +6,7 @@ from channelchart.experiments.comparison import DEFAULT_SCENARIOS, compare
 from channelchart.experiments.reproduce.reproduction import Outcome
 from channelchart.experiments.text import text_table
 from channelchart.measurements import STATIC
+from channelchart.methods.registry import PAPER_METHODS
 from channelchart.plots.scenario import plot_scenario
 from channelchart.scenario import load_scenario, place_users
 
@@ -30,5 +31,5 @@ def figure_2(seed: int) -> Outcome:
 
 def table_3(seed: int) -> Outcome:
     """Also Figure 3, which draws the charts that the table scores."""
-    comparison = compare(seeds=(seed,))
+    comparison = compare(methods=PAPER_METHODS, seeds=(seed,))
     return str(comparison), comparison.records(), comparison.figure()

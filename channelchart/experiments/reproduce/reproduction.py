@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from channelchart.experiments.outputs import write_records
 from channelchart.support.files import PathLike, check_output
-from channelchart.support.tables import write_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,7 +29,7 @@ class Reproduction:
         from channelchart.plots.style import save_figure
 
         paths = output_paths(self.name, folder, force=force)
-        write_table(paths[0], {key: [record[key] for record in self.records] for key in self.records[0]}, force=force)
+        write_records(paths[0], self.records, force=force)
         for path in paths[1:]:
             save_figure(self.figure, path, force=force)
         return paths

@@ -5,7 +5,7 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
-from functools import cache
+from functools import cache, cached_property, partial
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,10 +13,13 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 import channelchart
+from channelchart.experiments.entrants import entrants_of, split_overrides
 from channelchart.experiments.holdout import Split
-from channelchart.experiments.trial import Source, Trial, resolve_source, split_overrides
-from channelchart.methods.registry import method_name
+from channelchart.experiments.locating import Given
+from channelchart.experiments.trial import Source, Trial, resolve_source
+from channelchart.methods.registry import MethodReference
 from channelchart.scenario import Scenario, ScenarioReader, bundled_names
+from channelchart.support.code_digest import function_digest
 from channelchart.support.errors import InputError
 from channelchart.support.files import existing_file
 from channelchart.support.limits import check_size
@@ -30,14 +33,16 @@ class TrialOptions(Settings):
     max_speed: Annotated[float, Field(gt=0)] | None = None
     hold_out: Annotated[float, Field(ge=0, lt=1)] = 0.0
     split: Split = "track"
+    given: Given = "all"
+    sizes: list[Annotated[int, Field(ge=1)]] | None = None
 
 
 class SweepFile(Settings):
     """`set` holds for every run, and each key of `grid` lists values to try. Both take the keys of `compare --set`,
-    and anchors, max_speed, hold_out and split."""
+    and those of `TrialOptions`. `methods` are as for `compare`."""
 
     scenarios: Annotated[list[str], Field(min_length=1)]
-    methods: Annotated[list[str], Field(min_length=1)]
+    methods: Annotated[list[Any] | dict[str, Any], Field(min_length=1)]
     seeds: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1)] = [0]
     scores: list[str] = ["mean_m", "KS"]
     set: dict[str, Any] = {}
@@ -64,31 +69,31 @@ class Run:
     trial: Trial
     data_key: str
 
-    @property
+    @cached_property
     def key(self) -> str:
         return _digest([self.data_key, asdict(self.trial), code_digest()])
 
 
 def plan_runs(plan: SweepFile, folder: Path, device: str, reader: ScenarioReader) -> list[Run]:
     """Every run, checked before any starts. File names in the plan are relative to `folder`."""
-    methods, seeds = list(dict.fromkeys(map(method_name, plan.methods))), list(dict.fromkeys(plan.seeds))
+    methods, seeds = entrants_of(plan.methods, folder), list(dict.fromkeys(plan.seeds))
     count = len(plan.scenarios) * len(methods) * len(seeds) * math.prod(map(len, plan.grid.values()))
     check_size("The number of runs", count, MAX_RUNS, "Split the sweep.")
     if both := plan.set.keys() & plan.grid.keys():
         raise InputError(f"{both.pop()} is under both [set] and [grid]. Keep one.")
-    runs, file_digests = [], cache(_file_digest)
+    runs, file_digests = [], cache(file_digest)
     for name, values in product(dict.fromkeys(plan.scenarios), product(*plan.grid.values())):
         point = dict(zip(plan.grid, values, strict=True))
         overrides = plan.set | point
         options = validate(
             TrialOptions, {key: overrides.pop(key) for key in TrialOptions.model_fields if key in overrides}
         )
-        scenario_overrides, settings = split_overrides(overrides, methods)
+        scenario_overrides, entrants = split_overrides(overrides, methods)
         source = resolve_source(name if name.lower() in bundled_names() else folder / name, scenario_overrides, reader)
-        for seed, method in product(seeds, methods):
+        for seed, (label, entrant) in product(seeds, entrants.items()):
             data_key = _digest([source.to_json(), seed]) if isinstance(source, Scenario) else file_digests(source)
-            trial = Trial(method, seed, settings[method], device=device, **dict(options))
-            runs.append(Run({"scenario": name, **point, "method": method, "seed": seed}, source, trial, data_key))
+            trial = Trial(entrant, seed, device=device, **dict(options))
+            runs.append(Run({"scenario": name, **point, "method": label, "seed": seed}, source, trial, data_key))
     return runs
 
 
@@ -108,9 +113,16 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 
 
 def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=_identity).encode()).hexdigest()[:32]
 
 
-def _file_digest(path: Path) -> str:
+def _identity(value: Any) -> str:
+    """Of a method, or of a setting from Python that JSON cannot hold. Its `str` may leave out what has changed."""
+    if isinstance(value, MethodReference):
+        return repr(value)
+    return function_digest(partial(str, value))
+
+
+def file_digest(path: Path) -> str:
     with existing_file(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

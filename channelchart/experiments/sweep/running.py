@@ -10,21 +10,18 @@ from threadpoolctl import threadpool_limits
 
 from channelchart.charting.devices import check_device
 from channelchart.dataset import Dataset
-from channelchart.experiments.sweep.plan import Run, SweepFile, code_digest, plan_runs
-from channelchart.experiments.sweep.report import SweepResults, check_outputs
-from channelchart.experiments.sweep.workers import ClusterWorkers, Workers
+from channelchart.experiments.sweep.plan import Run, SweepFile, code_digest, file_digest, plan_runs
+from channelchart.experiments.sweep.report import Outcome, SweepResults, check_outputs
+from channelchart.experiments.sweep.workers import ClusterWorkers, MachineWorkers, Workers, use_own_gpu
 from channelchart.experiments.trial import Source, Trial, dataset_of
-from channelchart.scenario import Scenario, ScenarioReader
+from channelchart.scenario import ScenarioReader
 from channelchart.support import progress
 from channelchart.support.errors import InputError
 from channelchart.support.files import PathLike, atomic_output
 from channelchart.support.limits import usable_cores
-from channelchart.support.processes import LocalWorkers
 from channelchart.support.settings import read_toml, validate
 
 MAX_WORKERS = 4096
-
-Outcome = dict[str, Any]
 
 
 def sweep(
@@ -36,7 +33,7 @@ def sweep(
     device: str = "auto",
     force: bool = False,
 ) -> SweepResults:
-    """Runs a sweep and writes `results.csv` and its plots. Runs that are already in `output` are not repeated.
+    """Runs a sweep and writes its tables and plots. Runs that are already in `output` are not repeated.
 
     Args:
         plan: a TOML file, or its contents as a dictionary.
@@ -57,23 +54,24 @@ def sweep(
     outcomes = {run.key: _stored(folder, run.key) for run in runs}
     missing = list({run.key: run for run in runs if "scores" not in outcomes[run.key]}.values())
     if missing:
-        pool = ClusterWorkers(scheduler, workers) if scheduler else LocalWorkers(workers or usable_cores())
+        pool = ClusterWorkers(scheduler, workers) if scheduler else MachineWorkers(workers or usable_cores())
         outcomes |= _execute(missing, pool, folder)
-    rows = [run.labels | outcomes[run.key].get("scores", {}) | _status(outcomes[run.key]) for run in runs]
-    results = SweepResults(rows, tuple(settings.grid), len(missing), folder)
+    results = SweepResults(
+        [(run.labels, outcomes[run.key]) for run in runs], tuple(settings.grid), len(missing), folder
+    )
     results.save(settings.scores, force)
     return results
 
 
 def _execute(runs: Sequence[Run], workers: Workers, folder: Path) -> dict[str, Outcome]:
     def prepare(run: Run) -> Dataset:
-        if not isinstance(run.source, Scenario):  # A file is read here, since the workers may not see this disk.
-            return dataset_of(run.source, 0)
+        if isinstance(run.source, Path):  # A file is read here, since the workers may not see this disk.
+            return _read_unchanged(run.source, run.data_key)
         return workers.call(_simulate, run.source, run.trial.seed, code_digest())
 
     def finish(run: Run, data: Future[Dataset]) -> tuple[str, Outcome]:
         try:
-            outcome = {"scores": workers.call(_score, run.trial, data.result(), code_digest())}
+            outcome = workers.call(_score, run.trial, data.result(), code_digest(), workers.numbering())
         except Exception as error:  # Whatever stops one run, the others go on.
             return run.key, {"error": str(error) if isinstance(error, InputError) else repr(error)}
         with atomic_output(_run_path(folder, run.key), force=True) as partial:
@@ -112,19 +110,28 @@ def _submitted(
             datasets[ahead] = threads.submit(prepare, groups[ahead][0])
 
 
+def _read_unchanged(path: Path, digest: str) -> Dataset:
+    """Results are filed under the digest that the file had when the sweep began, so no other data may give them."""
+    data = dataset_of(path, 0)
+    if file_digest(path) != digest:
+        raise InputError(f"{path} was changed during the sweep. Run the sweep again, which scores the new file.")
+    return data
+
+
 def _simulate(source: Source, seed: int, expected_code: str) -> Dataset:
     _check_code(expected_code)
     return dataset_of(source, seed, workers=1)
 
 
-def _score(trial: Trial, data: Dataset, expected_code: str) -> dict[str, float]:
+def _score(trial: Trial, data: Dataset, expected_code: str, worker_number: Callable[[], int]) -> Outcome:
     import torch
 
     _check_code(expected_code)
     # Sums come out differently on more threads, and results must not depend on the number of workers.
     torch.set_num_threads(1)
     threadpool_limits(1)
-    return trial.run(data).scores
+    use_own_gpu(trial.device, worker_number())
+    return trial.run(data).as_dict()
 
 
 def _check_code(expected: str) -> None:
@@ -141,7 +148,3 @@ def _stored(folder: Path, key: str) -> Outcome:
         return dict(json.loads(_run_path(folder, key).read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):  # A damaged result is simply computed again.
         return {}
-
-
-def _status(outcome: Outcome) -> dict[str, str]:
-    return {"status": "ok" if "scores" in outcome else "failed", "error": outcome.get("error", "")}

@@ -1,12 +1,16 @@
-"""Where a sweep's work runs: `processes.LocalWorkers`, or a dask.distributed cluster."""
+"""Where a sweep's work runs: on this machine or on a dask.distributed cluster, and on which GPU."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any, Protocol
 
 from channelchart.support.errors import InputError
+from channelchart.support.processes import LocalWorkers, worker_slot
 
 CONNECT_TIMEOUT_S = 15
 WORKER_TIMEOUT_S = 120
+CHECK_INTERVAL_S = 5
 
 
 class Workers(Protocol):
@@ -16,8 +20,18 @@ class Workers(Protocol):
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
 
+    def numbering(self) -> Callable[[], int]:
+        """A function that tells a worker its number, from 0, among those of its machine."""
+
     def close(self) -> None:
         """Abandons the calls in progress."""
+
+
+class MachineWorkers(LocalWorkers):
+    """A process for each slot."""
+
+    def numbering(self) -> Callable[[], int]:
+        return worker_slot
 
 
 class ClusterWorkers:
@@ -32,15 +46,54 @@ class ClusterWorkers:
             self._client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"No dask scheduler answers at {address} ({error}). Check the address.") from None
+        self._address, self._is_deserted = address, False
         try:
-            self._client.wait_for_workers(1, timeout=WORKER_TIMEOUT_S)
-        except TimeoutError:
+            self._require_a_worker()
+        except InputError:
             self.close()
-            raise InputError(f"The scheduler has no workers. Start some with: dask worker {address}") from None
+            raise
         self.slots = slots or max(1, sum(self._client.nthreads().values()))
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return self._client.submit(function, *arguments, pure=False).result()
+        self._require_a_worker()
+        future = self._client.submit(function, *arguments, pure=False)
+        while not future.done():
+            with suppress(TimeoutError):
+                future.exception(timeout=CHECK_INTERVAL_S)
+            if not future.done():
+                self._require_a_worker()
+        return future.result()
+
+    def numbering(self) -> Callable[[], int]:
+        return partial(_number_on_host, list(self._client.nthreads()))
 
     def close(self) -> None:
         self._client.close()
+
+    def _require_a_worker(self) -> None:
+        """The scheduler would keep a call waiting for ever. Once the wait is over, every further call fails at once."""
+        if not self._is_deserted:
+            with suppress(TimeoutError):
+                self._client.wait_for_workers(1, timeout=WORKER_TIMEOUT_S)
+                return
+        self._is_deserted = True
+        raise InputError(
+            f"The scheduler has had no workers for {WORKER_TIMEOUT_S} s. Start some with "
+            f"`dask worker {self._address}`, and run the sweep again."
+        )
+
+
+def use_own_gpu(device: str, worker_number: int) -> None:
+    """Makes "cuda" mean another GPU in each worker of a machine, in turn. A device with a number stays as it is."""
+    import torch
+
+    if device in ("auto", "cuda") and (count := torch.cuda.device_count()) > 1:
+        torch.cuda.set_device(worker_number % count)
+
+
+def _number_on_host(addresses: Sequence[str]) -> int:
+    from distributed import get_worker
+    from distributed.comm import get_address_host
+
+    own = get_worker().address
+    return sum(other < own and get_address_host(other) == get_address_host(own) for other in addresses)
