@@ -81,9 +81,7 @@ def office(
     return Building(outline, 3.0, "concrete", walls)
 
 
-def warehouse(
-    outline: shapely.Polygon, racks: list[shapely.Polygon], rack_height: float, shell: str
-) -> Building:
+def warehouse(outline: shapely.Polygon, racks: list[shapely.Polygon], rack_height: float, shell: str) -> Building:
     lines = shapely.union_all(shapely.boundary(racks))
     walls = [(shell, 0.2, 6.0, outline.boundary), ("metal", 0.01, rack_height, lines)]
     return Building(outline, 6.0, shell, walls)
@@ -96,8 +94,17 @@ SITES = {
         office(
             box(0, 0, 29, 13),
             row([0, 5, 11.5, 16, 23, 29], 0, 4.6) + row([0, 8, 14, 21.5, 29], 6.8, 13),
-            [(3.6, 4.6), (6.5, 4.6), (14.5, 4.6), (20, 4.6), (24.5, 4.6)]
-            + [(2, 6.8), (12, 6.8), (17.5, 6.8), (26.5, 6.8)],
+            [
+                (3.6, 4.6),
+                (6.5, 4.6),
+                (14.5, 4.6),
+                (20, 4.6),
+                (24.5, 4.6),
+                (2, 6.8),
+                (12, 6.8),
+                (17.5, 6.8),
+                (26.5, 6.8),
+            ],
             "concrete",
             0.12,
         ),
@@ -111,8 +118,7 @@ SITES = {
             row([0, 7, 13, 18, 24], 0, 5)
             + row([12, 18.5, 24], 7, 12)
             + [box(0, 5, 5, 13), box(0, 13, 5, 21), box(7, 7, 12, 14), box(7, 14, 12, 21)],
-            [(6, 5), (10, 5), (16.5, 5), (21, 5), (14, 7), (22.5, 7)]
-            + [(5, 9), (5, 18.5), (7, 12), (7, 16)],
+            [(6, 5), (10, 5), (16.5, 5), (21, 5), (14, 7), (22.5, 7), (5, 9), (5, 18.5), (7, 12), (7, 16)],
             "brick",
             0.24,
         ),
@@ -123,8 +129,7 @@ SITES = {
         OFFICE,
         office(
             box(0, 0, 23, 18),
-            row([0, 5.5, 11, 16], 0, 4.5) + row([0, 7, 12, 17.5, 23], 13, 18)
-            + [box(2.2, 6.7, 14, 10.8)],
+            row([0, 5.5, 11, 16], 0, 4.5) + row([0, 7, 12, 17.5, 23], 13, 18) + [box(2.2, 6.7, 14, 10.8)],
             [(4, 4.5), (7, 4.5), (13.5, 4.5), (2.5, 13), (10.5, 13), (13.5, 13), (21, 13)],
             "concrete",
             0.16,

@@ -8,6 +8,7 @@ The CSI is ``(iq[..., 0] + 1j * iq[..., 1]) * scale[..., None, None]``.
 """
 
 import argparse
+import itertools
 import tempfile
 import time
 import zlib
@@ -38,10 +39,7 @@ def building_scene(building: Building, folder: Path) -> rt.Scene:
         quads = []
         for line in shapely.get_parts(lines):
             ends = shapely.get_coordinates(line)
-            quads += [
-                [(*a, 0), (*b, 0), (*b, height), (*a, height)]
-                for a, b in zip(ends[:-1], ends[1:], strict=True)
-            ]
+            quads += [[(*a, 0), (*b, 0), (*b, height), (*a, height)] for a, b in itertools.pairwise(ends)]
         surfaces.append((material, thickness, quads))
     xml = ""
     for index, (material, thickness, quads) in enumerate(surfaces):
@@ -122,9 +120,7 @@ def place_arrays(scene: rt.Scene, site: Site) -> np.ndarray:
     """Puts a transmitter at each array. Returns the antennas' positions (arrays, antennas, 3)."""
     scene.frequency = site.radio.carrier
     rows, columns = site.radio.panel
-    scene.tx_array = rt.PlanarArray(
-        num_rows=rows, num_cols=columns, pattern="tr38901", polarization="V"
-    )
+    scene.tx_array = rt.PlanarArray(num_rows=rows, num_cols=columns, pattern="tr38901", polarization="V")
     scene.rx_array = rt.PlanarArray(num_rows=1, num_cols=1, pattern="iso", polarization="V")
     antennas = []
     for index, (*position, azimuth) in enumerate(site.arrays):

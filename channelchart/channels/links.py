@@ -24,7 +24,7 @@ Link = tuple[slice, int]
 _generator_of_process: Generator
 
 
-def link_responses(generator: Generator, links: Sequence[Link], workers: int) -> abc.Generator[np.ndarray, None, None]:
+def link_responses(generator: Generator, links: Sequence[Link], workers: int) -> abc.Generator[np.ndarray]:
     """The CSI (rows, antennas, subcarriers) of each (rows, array), in order. Where it is computed changes no bit."""
     keep_freed_memory()
     if generator.holds_the_lock and workers > 1 and not current_process().daemon:  # A daemon may start no process.
@@ -46,7 +46,7 @@ def _response(generator: Generator, link: Link) -> np.ndarray:
     return frequency_response(generator.paths(rows, array), rows.stop - rows.start, antennas, offsets_hz)
 
 
-def _from_processes(generator: Generator, links: Sequence[Link], count: int) -> abc.Generator[np.ndarray, None, None]:
+def _from_processes(generator: Generator, links: Sequence[Link], count: int) -> abc.Generator[np.ndarray]:
     from channelchart.support.processes import LocalWorkers
 
     with closing(LocalWorkers(count)) as processes:

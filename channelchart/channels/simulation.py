@@ -42,7 +42,7 @@ VALUES_PER_CHUNK = 2**20
 SPOOL_IN_MEMORY_BYTES = 2**28
 MAX_WORKERS = 1024
 
-Chunks = abc.Generator[tuple[slice, np.ndarray], None, None]
+Chunks = abc.Generator[tuple[slice, np.ndarray]]
 
 _log = logging.getLogger(__name__)
 
@@ -77,7 +77,7 @@ def simulate_blocks(
     workers: int | None = None,
     chunk_size: int | None = None,
     scratch: Path | None = None,
-) -> abc.Generator[Dataset, None, None]:
+) -> abc.Generator[Dataset]:
     """The same dataset in consecutive blocks, for `write_dataset`. Close the iterator if you leave it early.
 
     Noise that is set against the whole set needs all clean CSI first; past 256 MB that waits in the folder `scratch`.

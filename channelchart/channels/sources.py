@@ -35,7 +35,7 @@ def stored_scenario(provenance: Mapping[str, Any]) -> tuple[Scenario, int]:
     """The scenario and seed that made a simulated dataset, from its provenance."""
     try:
         values, seed = dict(json.loads(provenance["scenario"])), int(provenance["seed"])
-    except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
+    except KeyError, TypeError, ValueError, OverflowError, RecursionError:
         raise InputError("This dataset holds no scenario: only those that `simulate` wrote do.") from None
     scenario = validate(Scenario, values)
     # Whoever made the dataset must not choose the folder whose code Octave runs.

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 PRODUCTS_FOR_THREADS = 2e8
 
 
-def torch_device(name: str) -> "torch.device":
+def torch_device(name: str) -> torch.device:
     """The device called "cpu", "cuda" or "cuda:N"; "auto" is CUDA where there is one."""
     import torch
 
@@ -41,7 +41,7 @@ def threads_for(products_per_step: float) -> Iterator[None]:
 
 
 @contextmanager
-def seeded_torch(seed: int, where: "torch.device") -> Iterator[None]:
+def seeded_torch(seed: int, where: torch.device) -> Iterator[None]:
     """Seeds the global generators, which a user's layers draw from, and gives them back as they were."""
     import torch
 

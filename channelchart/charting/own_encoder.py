@@ -27,7 +27,7 @@ class EncoderPlan:
     encoder: Callable[..., Any]
     shape: tuple[int, ...]
 
-    def build(self, dimensions: int, rng: np.random.Generator) -> "nn.Module":
+    def build(self, dimensions: int, rng: np.random.Generator) -> nn.Module:
         """A new module on the CPU from flat features (n, features) to points (n, dimensions)."""
         import torch
         from torch import nn
@@ -80,7 +80,7 @@ class OwnEncoder:
 
     @classmethod
     def of(
-        cls, plan: EncoderPlan, module: "nn.Module", mean: np.ndarray, spread: float, scale: float, centre: np.ndarray
+        cls, plan: EncoderPlan, module: nn.Module, mean: np.ndarray, spread: float, scale: float, centre: np.ndarray
     ) -> Self:
         """From a trained result of `plan.build`."""
         module = module.cpu().eval()

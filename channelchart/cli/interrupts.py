@@ -10,7 +10,7 @@ def unwind_on_interrupts() -> None:
     sys.unraisablehook = _raise_again
 
 
-def _raise_again(dropped: "sys.UnraisableHookArgs") -> None:
+def _raise_again(dropped: sys.UnraisableHookArgs) -> None:
     """Python drops an interrupt that arrives in a finaliser, and h5py runs one for every object that it closes."""
     if isinstance(dropped.exc_value, KeyboardInterrupt):
         sys.setprofile(_interrupt_next_call)  # Raising it here would have it dropped again.

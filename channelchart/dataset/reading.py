@@ -106,7 +106,7 @@ def _site_value(name: str, value: Any) -> Any:
     number = {"true": 1, "false": 0}.get(value.strip().lower(), value) if isinstance(value, str) else value
     try:
         return layout.SITE_ATTRIBUTES[name](float(number))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"The attribute {name} must be one number, not {value!r:.60}.") from None
 
 

@@ -66,7 +66,7 @@ class DatasetResults:
                     **protocol_columns(first.protocol),
                 }
 
-    def chart_row(self, titles: Mapping[str, str]) -> "ChartRow":
+    def chart_row(self, titles: Mapping[str, str]) -> ChartRow:
         """The truth, and each method's chart from the first seed. One in chart units is only turned and scaled."""
         from channelchart.plots.chart_rows import ChartRow
         from channelchart.plots.maps import Landmarks
@@ -140,7 +140,7 @@ class Comparison:
         """A booktabs table of these scores. TW and CT stand for those with the largest K."""
         return latex_tables([result.standings for result in self.results], scores, _TITLES, self._changes(_TITLES))
 
-    def figure(self) -> "Figure":
+    def figure(self) -> Figure:
         """A row for each source: the truth and each method's chart, from the first seed."""
         from channelchart.plots.chart_rows import plot_chart_rows
 

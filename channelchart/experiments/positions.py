@@ -53,7 +53,7 @@ def _read(path: Path, data: Dataset) -> Positions:
     if path.suffix.lower() == ".npy":
         try:
             values = np.load(path, mmap_mode="r")
-        except (ValueError, EOFError):
+        except ValueError, EOFError:
             raise InputError(f"{path} is not an array of numbers. Write it with numpy.save, or as CSV.") from None
     elif _ONLY_NUMBERS.fullmatch(text := read_text(path)) and text.strip():
         values = _without_header(path, text)

@@ -69,7 +69,8 @@ def text_table(rows: Sequence[Sequence[str]]) -> str:
     """Rows of cells as aligned lines; the first column is flush left and the rest flush right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
-        "   ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip() for first, *rest in rows
+        "   ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:], strict=True)]).rstrip()
+        for first, *rest in rows
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, ValidationError
@@ -70,10 +70,7 @@ class Offsets(_Published):
     cpo: list[float]
 
 
-P = TypeVar("P", bound=_Published)
-
-
-def read_json(kind: type[P], path: Path) -> P:
+def read_json[P: _Published](kind: type[P], path: Path) -> P:
     check_size(f"The size of {path} in bytes", existing_file(path).stat().st_size, MAX_JSON_BYTES, "Check the path.")
     try:
         return kind.model_validate_json(read_text(path))

@@ -39,10 +39,10 @@ def fit(
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
     device: str = "auto",
-    evidence: "Sequence[Evidence] | Evidence" = (),
+    evidence: Sequence[Evidence] | Evidence = (),
     features: Callable[[np.ndarray], Any] | None = None,
     encoder: Callable[..., Any] | None = None,
-    terms: "Sequence[Term] | Term" = (),
+    terms: Sequence[Term] | Term = (),
     constraints: Sequence[Constraints] | Constraints = (),
 ) -> Model:
     """Learns a chart.

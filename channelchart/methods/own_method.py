@@ -33,7 +33,7 @@ def own_method(function: Callable[..., Any]) -> Method:
     try:
         signature = inspect.signature(function)
         bound = signature.bind_partial("measurements", "seed").arguments
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"The method {name_of(function)} must be a function of (measurements, seed) that returns a locator."
         ) from None

@@ -25,7 +25,7 @@ class Parts:
 
     features: Callable[[np.ndarray], Any] | None = None
     encoder: Callable[..., Any] | None = None
-    terms: "Sequence[Term]" = ()
+    terms: Sequence[Term] = ()
     constraints: Sequence[Constraints] = ()
 
     def inputs(self, csi: np.ndarray, usual: Features) -> tuple[Features, np.ndarray, EncoderPlan | None]:

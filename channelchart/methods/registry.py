@@ -39,7 +39,7 @@ class MethodReference:
         self._was_sent = False
 
     @cached_property
-    def method(self) -> "Method":
+    def method(self) -> Method:
         from channelchart.methods.own_method import own_method
         from channelchart.methods.recipe import Method
 
@@ -116,7 +116,7 @@ def method_name(method: MethodLike) -> str:
     return refer_to(method).name
 
 
-def get_method(method: MethodLike) -> "Method":
+def get_method(method: MethodLike) -> Method:
     return refer_to(method).method
 
 

@@ -37,7 +37,7 @@ class Belief:
         known = _evenly(np.flatnonzero(self.is_certain), limit)
         return np.union1d(known, _evenly(np.flatnonzero(~self.is_certain), limit - len(known)))
 
-    def updated(self, index: np.ndarray | slice, other: "Belief") -> Self:
+    def updated(self, index: np.ndarray | slice, other: Belief) -> Self:
         """A copy in which the rows `index` are those of `other`."""
         positions, covariance = self.positions.copy(), self.covariance.copy()
         positions[index], covariance[index] = other.positions, other.covariance

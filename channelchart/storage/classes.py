@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, is_dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from channelchart.support.errors import InputError
 
@@ -15,7 +15,6 @@ PACKAGE_TAGS = frozenset(
     array-model array-manifold pose aoa-model line-of-sight tdoa-model receiver""".split()  # noqa: SIM905
 )
 
-C = TypeVar("C", bound=type)
 _classes: dict[str, type] = {}
 _tags: dict[type, str] = {}
 
@@ -28,7 +27,7 @@ class Stored:
     fields: dict[str, Any]
 
 
-def storable(tag: str) -> Callable[[C], C]:
+def storable[C: type](tag: str) -> Callable[[C], C]:
     """Lets a dataclass be saved under `tag`, which no other class may have.
 
     Fields hold arrays, numbers, text, None, tuples, lists, dicts with text keys, and other storables. They must hold

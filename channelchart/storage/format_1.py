@@ -75,7 +75,7 @@ def _array_model(index: int, layout: np.ndarray, sight: Stored) -> Stored:
 
 
 def _bearings(tag: str, arrays: tuple[int, ...], layouts: tuple[np.ndarray, ...], sights: tuple[Stored, ...]) -> Stored:
-    models = tuple(map(_array_model, arrays, layouts, sights))
+    models = tuple(map(_array_model, arrays, layouts, sights, strict=True))
     return _with(tag, arrays=models, receiver=_with("receiver", edge_height=1.0, paths=3), persistence_m=0.0)
 
 

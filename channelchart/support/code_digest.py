@@ -87,7 +87,7 @@ class _Walk(cloudpickle.Pickler):
         self._seen: dict[int, Any] = {}
 
     @classmethod
-    def over(cls, function: Any) -> "_Walk":
+    def over(cls, function: Any) -> _Walk:
         walk = cls()
         try:
             walk.dump(function)

@@ -55,7 +55,7 @@ class LocalWorkers:
             pipe = self._workers[slot][1]
             pipe.send((function, arguments))
             result, error = pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             if not self._is_closed:
                 self._workers[slot] = _start_worker(slot)
             raise ChildProcessError("The worker process died, perhaps for lack of memory.") from None

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 LOG_INTERVAL_S = 5.0
 
-_display: ContextVar["Progress | None"] = ContextVar("display", default=None)
+_display: ContextVar[Progress | None] = ContextVar("display", default=None)
 
 
 @contextmanager

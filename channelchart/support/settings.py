@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -35,10 +35,7 @@ class Settings(BaseModel):
         return values
 
 
-S = TypeVar("S", bound=BaseModel)
-
-
-def validate(kind: type[S], values: Mapping[str, Any], overrides: Mapping[str, Any] | None = None) -> S:
+def validate[S: BaseModel](kind: type[S], values: Mapping[str, Any], overrides: Mapping[str, Any] | None = None) -> S:
     """Settings from nested `values`, after `overrides` such as {"radio.snr_db": 10, "arrays.0.rows": 2}."""
     merged = overridden(values, overrides or {})
     try:
@@ -64,7 +61,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
             raise InputError(f"--set takes KEY=VALUE, not {assignment!r}.")
         try:
             overrides[key.strip()] = tomllib.loads(f"value = {text}")["value"]
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             overrides[key.strip()] = text.strip()
     return overrides
 
@@ -87,7 +84,7 @@ def _assign(values: dict[str, Any], dotted_key: str, value: Any) -> None:
         for part in parents:
             node = node[int(part)] if isinstance(node, list) else node.setdefault(part, {})
         node[int(last) if isinstance(node, list) else last] = value
-    except (ValueError, IndexError, TypeError, AttributeError):
+    except ValueError, IndexError, TypeError, AttributeError:
         raise InputError(
             f"There is no setting {dotted_key!r}. Entries of a list go by their number from 0, as in arrays.0.KEY."
         ) from None

@@ -5,12 +5,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 from channelchart.support.limits import keep_freed_memory, usable_cores
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 # More threads than this would mostly wait for the interpreter's lock.
 MOST_THREADS = 8
@@ -39,7 +35,7 @@ def own_threads() -> Iterator[None]:
         _threads.reset(token)
 
 
-def map_threads(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+def map_threads[Job, Result](work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
     """Each job's result, in order. A job that calls this again runs its own jobs one by one."""
 
     def alone(job: Job) -> Result:
@@ -55,7 +51,7 @@ def map_threads(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Resu
     return [work(job) for job in jobs]
 
 
-def map_in_order(work: Callable[[Job], Result], jobs: Iterable[Job], workers: int) -> Generator[Result, None, None]:
+def map_in_order[Job, Result](work: Callable[[Job], Result], jobs: Iterable[Job], workers: int) -> Generator[Result]:
     """Like `map`, on threads, and never far ahead of the consumer. Stopping early waits for no job."""
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[Result]] = deque()

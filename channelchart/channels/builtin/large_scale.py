@@ -23,7 +23,7 @@ class LargeScale:
     direct_power: np.ndarray  # relative to the path loss, like the next
     scattered_power: np.ndarray
 
-    def rows(self, index: np.ndarray) -> "LargeScale":
+    def rows(self, index: np.ndarray) -> LargeScale:
         return LargeScale(*(values[index] for values in vars(self).values()))
 
 

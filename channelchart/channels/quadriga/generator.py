@@ -43,7 +43,7 @@ class Quadriga(Generator):
             # End with a track, so that its segments are not made twice.
             ends = 1 + np.flatnonzero((np.diff(ahead) != 0) | (ahead[1:] == STATIC))
             cuts.append(start + int(min(ends[ends >= STATIC_ROWS], default=len(ahead))))
-        return list(map(slice, cuts, cuts[1:]))
+        return list(map(slice, cuts, cuts[1:], strict=False))
 
     def paths(self, chunk: slice, array: int) -> Iterator[Paths]:
         for track in np.unique(self.track[chunk]):

@@ -47,7 +47,7 @@ class TracerProcess:
                 pickle.dump((method, arguments), self._process.stdin)
                 self._process.stdin.flush()
                 result = pickle.load(self._process.stdout)
-            except (EOFError, OSError, pickle.UnpicklingError):
+            except EOFError, OSError, pickle.UnpicklingError:
                 raise InputError(self._cause_of_death()) from None
         if isinstance(result, InputError):
             raise result

@@ -22,7 +22,7 @@ class Reproduction:
     name: str
     text: str
     records: list[Record]
-    figure: "Figure"
+    figure: Figure
 
     def save(self, folder: PathLike, *, force: bool = False) -> list[Path]:
         """Writes NAME.csv, NAME.png and NAME.pdf, and returns their paths."""

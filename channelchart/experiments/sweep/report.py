@@ -74,7 +74,7 @@ class SweepResults:
         """Booktabs tables of these scores. TW and CT stand for those with the largest K."""
         return latex_tables(list(self._standings.values()), scores)
 
-    def figure(self, score: str = "mean_m") -> "Figure":
+    def figure(self, score: str = "mean_m") -> Figure:
         """A panel for each scenario: the score against the grid's first key, with a standard deviation either way."""
         from channelchart.plots.series import plot_series
 
@@ -140,7 +140,7 @@ class SweepResults:
                 point = tuple(str(labels[key]) for key in self._point_keys)
                 results.setdefault(point, {}).setdefault(labels["method"], []).append(outcome)
         return {
-            point: Standings(", ".join([point[0], *map("{}={}".format, self.grid_keys, point[1:])]), own)
+            point: Standings(", ".join([point[0], *map("{}={}".format, self.grid_keys, point[1:], strict=True)]), own)
             for point, own in results.items()
         }
 

@@ -146,5 +146,5 @@ def _run_path(folder: Path, key: str) -> Path:
 def _stored(folder: Path, key: str) -> Outcome:
     try:
         return dict(json.loads(_run_path(folder, key).read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):  # A damaged result is simply computed again.
+    except FileNotFoundError, ValueError, TypeError:  # A damaged result is simply computed again.
         return {}

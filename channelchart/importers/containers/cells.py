@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,10 +14,10 @@ class Cells:
     """A cell array, or one field of a struct array. `items` are in MATLAB's order, the first axis running fastest."""
 
     shape: tuple[int, ...]
-    items: Sequence["Node"]
+    items: Sequence[Node]
 
 
-Node: TypeAlias = Variable | Cells | dict[str, "Node"] | None  # None is anything that is empty or is not numbers
+type Node = Variable | Cells | dict[str, Node] | None  # None is anything that is empty or is not numbers
 
 
 def flattened(node: Node, name: str = "") -> Variables:

@@ -56,14 +56,14 @@ class Calibrated:
         evidence = self.evidence()
         return WeightedEvidence(tuple(evidence), (1.0,) * len(evidence), self.motion, grid)
 
-    def solved(self, grid: Grid, anchors: Anchors) -> "Calibrated":
+    def solved(self, grid: Grid, anchors: Anchors) -> Calibrated:
         """With the positions and the motion found afresh."""
         locator, links = self.locator(grid), self.links
         likelihoods = [piece.likelihood(links) for piece in locator.evidence]
         solution = locator.solve(likelihoods, self.study.tracks, anchors, learn=True)
         return replace(self, belief=solution.belief, motion=solution.motion)
 
-    def mapped(self, frame: np.ndarray) -> "Calibrated":
+    def mapped(self, frame: np.ndarray) -> Calibrated:
         """In the coordinates [x, y, 1] @ frame, for a similarity `frame` (3, 2)."""
         scale = float(np.linalg.norm(frame[0]))
         motion = replace(self.motion, speed_mps=scale * self.motion.speed_mps)

@@ -58,7 +58,7 @@ class Start:
     optimism_m: float = np.inf
 
     @classmethod
-    def of(cls, arrays: Calibrated, frame: Frame) -> "Start":
+    def of(cls, arrays: Calibrated, frame: Frame) -> Start:
         # Time differences leave a similarity open, which uses up two anchors. Bearings alone leave a homography: four.
         used_up = 2 if arrays.deployment.tdoa else 4
         leverage = min(used_up / len(arrays.study.tracks.anchors), 2 / 3) if frame is Frame.ANCHORS else 0

@@ -54,7 +54,7 @@ def checked_reading(given: Measurements, read: Reader) -> Reading:
     zoom = 1.0 if is_readable else SPACING / declared
     peaks = leading_edges(_few(given), tone_offsets(given.frequencies_hz, given.csi.shape[3]), 1)[0].swapaxes(0, 1)
     given, notes = _in_order(given, peaks, zoom)
-    if not is_readable and np.mean(list(map(is_compact, peaks, zoom * _offsets(given)))) < 0.5:
+    if not is_readable and np.mean(list(map(is_compact, peaks, zoom * _offsets(given), strict=True))) < 0.5:
         reading = read(given)  # The antennas are spread over the site.
     elif not _CONCEIVABLE[0] < declared < _CONCEIVABLE[1]:
         reading = _without_scale(given, read, zoom, _ASSUMED)

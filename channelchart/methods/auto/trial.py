@@ -26,10 +26,10 @@ class Misses(NamedTuple):
     radii_m: np.ndarray
     label_errors_m: np.ndarray
 
-    def rows(self, chosen: np.ndarray) -> "Misses":
+    def rows(self, chosen: np.ndarray) -> Misses:
         return Misses(*(values[chosen] for values in self))
 
-    def without_label_errors(self) -> "Misses":
+    def without_label_errors(self) -> Misses:
         """As if the labels were exact, which takes 2 σ² off the mean square; less the labels that are too rough."""
         if not self.label_errors_m.any():
             return self

@@ -106,7 +106,7 @@ class RadioMap:
         sums = np.stack([-squares / 2, (by_gain - squares) / 2, is_heard @ np.log(self.shares).T])
         return sums / (1 + is_heard.sum(1, keepdims=True, dtype=np.float32)) ** self.redundancy
 
-    def _mapped(self, cells: "_Cells") -> Self:
+    def _mapped(self, cells: _Cells) -> Self:
         squares = (cdist(cells.places_m, cells.places_m, "sqeuclidean") / self.reach_m**2).astype(np.float32)
         kernel = np.exp(-np.minimum(squares / 2, 30)) + _FAR_WEIGHT / (1 + squares / 4) ** 2
         heard, total, total_squares = kernel @ cells.sums
