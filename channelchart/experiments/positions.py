@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from channelchart.dataset import Dataset
 from channelchart.importers.frame import CRS_ATTRIBUTE, Frame
-from channelchart.importers.side_tables import TABLE_SUFFIXES, check_sample_numbers, read_sample_table
+from channelchart.importers.options import TABLE_SUFFIXES, ImportOptions
+from channelchart.importers.side_tables import check_sample_numbers, read_sample_table
 from channelchart.methods.model import Model, load_model
 from channelchart.methods.recipe import Estimate
 from channelchart.support.errors import InputError
@@ -76,9 +77,10 @@ def _without_header(path: Path, text: str) -> np.ndarray:
 
 def _with_header(path: Path, data: Dataset) -> Positions:
     """The columns of an importer's table of positions, and those that `locate` adds."""
-    fields, index = read_sample_table(path, "positions", None, None)
+    table = read_sample_table(path, ["positions"], ImportOptions())
+    coordinates, index = table.fields["positions"], table.index
     crs = data.provenance.get(CRS_ATTRIBUTE)
-    frame = Frame([fields["positions"]], crs)
+    frame = Frame([coordinates], crs)
     if frame.crs != crs:
         raise InputError(f"{path} gives latitude and longitude, but the dataset names no projection. Give x and y.")
     if index is not None:
@@ -91,8 +93,8 @@ def _with_header(path: Path, data: Dataset) -> Positions:
         placed[index] = values
         return placed
 
-    positions = _checked(str(path), by_sample(frame.metres(fields["positions"])), len(data))
-    if frame.crs is not None and fields["positions"].degrees:
+    positions = _checked(str(path), by_sample(frame.metres(coordinates)), len(data))
+    if frame.crs is not None and coordinates.degrees:
         return Positions(path.name, Estimate(positions))
     extras = read_table(path, (), ("x", "radius_m", "in_metres"))
     radius_m = by_sample(extras.numbers("radius_m", missing=True)) if "radius_m" in extras else None
