@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from channelchart.measurements.checks import whole_numbers
+from channelchart.support.arguments import checked
 from channelchart.support.errors import InputError
 
 
+@checked
 @dataclass(frozen=True, eq=False)
 class Constraints:
     """Constraints of one kind. Build them with `fad`, `frd`, `mad` or `mrd`.

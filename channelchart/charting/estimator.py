@@ -1,7 +1,7 @@
 """The constrained autoencoder as a scikit-learn transformer, for any array of features."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,7 @@ from channelchart.charting.constraints import Constraints
 from channelchart.charting.network import Activation
 from channelchart.charting.options import AutoencoderSettings
 from channelchart.charting.terms import Term
+from channelchart.support.arguments import checked
 from channelchart.support.settings import validate
 
 _DEFAULT = AutoencoderSettings()
@@ -49,10 +50,11 @@ class ConstrainedAutoencoder(TransformerMixin, BaseEstimator):
         self.input_noise, self.reconstruction_weight, self.rho = input_noise, reconstruction_weight, rho
         self.restarts, self.random_state, self.device = restarts, random_state, device
 
+    @checked
     def fit(
         self,
         X: ArrayLike,
-        y: None = None,
+        y: Any = None,
         *,
         constraints: Constraints | Sequence[Constraints] = (),
         terms: Sequence[Term] = (),
@@ -70,6 +72,7 @@ class ConstrainedAutoencoder(TransformerMixin, BaseEstimator):
         self.encoder_, self.loss_ = trained.encoder, trained.loss
         return self
 
+    @checked
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Chart points of the rows of X, which need not be training rows."""
         check_is_fitted(self)

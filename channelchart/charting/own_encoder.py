@@ -1,6 +1,5 @@
 """A user's torch module as the encoder. A model's file holds its name and weights, never its code."""
 
-import inspect
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ import numpy as np
 
 from channelchart.charting.devices import seeded_torch, torch_device
 from channelchart.storage import storable
+from channelchart.support.arguments import signature_of
 from channelchart.support.errors import InputError
 from channelchart.support.user_code import name_of
 
@@ -50,7 +50,7 @@ class EncoderPlan:
         return nn.Sequential(nn.Unflatten(1, self.shape), module).train()
 
     def _made(self, dimensions: int) -> Any:
-        parameters = inspect.signature(self.encoder).parameters.values()
+        parameters = signature_of(self.encoder).parameters.values()
         required = [p for p in parameters if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
         if len(required) > 2 or any(p.kind is p.KEYWORD_ONLY for p in required):
             raise InputError(f"encoder: {name_of(self.encoder)} must be a module, or take (shape, dimensions).")

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from channelchart.charting.charts import Dense
 from channelchart.charting.constraints import Constraints
+from channelchart.support.arguments import checked
 
 Draw = tuple[Tensor, Callable[[Tensor], Tensor]]
 
@@ -17,6 +18,7 @@ class Term(nn.Module):
 
     takes_input_noise = True
 
+    @checked
     def __init__(self, weight: float = 1.0) -> None:
         super().__init__()
         self.weight = weight

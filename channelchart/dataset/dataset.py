@@ -11,11 +11,13 @@ from channelchart.dataset.blocks import check_same_layout, join_anchors
 from channelchart.dataset.writing import write_dataset
 from channelchart.measurements import NO_ANCHORS, Anchors, Measurements
 from channelchart.measurements.checks import real_array
+from channelchart.support.arguments import checked
 from channelchart.support.errors import InputError
 from channelchart.support.files import PathLike
 from channelchart.support.seeds import stream
 
 
+@checked
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Measurements, and the truth that learners must not see.

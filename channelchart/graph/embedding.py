@@ -1,6 +1,6 @@
 """`embed`: coordinates from an incomplete, noisy list of distances between named nodes."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -42,7 +42,7 @@ class Embedding:
 
 
 def embed(
-    pairs: ArrayLike,
+    pairs: ArrayLike | Sequence[Sequence[Hashable]],
     distances: ArrayLike,
     method: str = "auto",
     *,

@@ -6,8 +6,18 @@ from channelchart.measurements.measurements import (
     STATIC,
     Anchors,
     Measurements,
+    MeasurementsLike,
     as_measurements,
 )
 from channelchart.measurements.timed import Timed
 
-__all__ = ["ANCHORS_FOR_A_FRAME", "NO_ANCHORS", "STATIC", "Anchors", "Measurements", "Timed", "as_measurements"]
+__all__ = [
+    "ANCHORS_FOR_A_FRAME",
+    "NO_ANCHORS",
+    "STATIC",
+    "Anchors",
+    "Measurements",
+    "MeasurementsLike",
+    "Timed",
+    "as_measurements",
+]

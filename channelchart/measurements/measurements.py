@@ -1,16 +1,16 @@
 """Everything that a learner may see: the CSI, and what the user knows of it. Never the true positions."""
 
-import os
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Annotated, Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from channelchart.measurements.checks import checked_csi, checked_frequencies, real_array, require_finite, whole_numbers
-from channelchart.measurements.floor_plan import FloorPlan, as_floor_plan
+from channelchart.measurements.floor_plan import as_floor_plan
 from channelchart.measurements.heights import differ_in_height
 from channelchart.measurements.timed import Timed
+from channelchart.support.arguments import checked
 from channelchart.support.errors import InputError
 
 STATIC = -1
@@ -20,6 +20,7 @@ ANCHORS_FOR_A_FRAME = 3  # Two leave the mirror image open.
 _FILLED_IN: Any = None  # Optional on the way in, and never None afterwards.
 
 
+@checked
 @dataclass(frozen=True, eq=False)
 class Anchors:
     """Samples whose position training may use: row numbers `index` (k,) and `positions_m` (k, 2 or 3).
@@ -65,6 +66,7 @@ class Anchors:
         return type(self)(np.flatnonzero(slot >= 0), self.positions_m[slots], self.error_m[slots])
 
 
+@checked
 @dataclass(frozen=True, eq=False)
 class Measurements(Timed):
     """CSI and its context. Only `csi` is required; the timestamps, tracks and anchors are never None once built.
@@ -81,6 +83,7 @@ class Measurements(Timed):
         shared_clock: whether delays can be compared between arrays.
         user_height_m: the users' height, in the frame of the antenna positions.
         floor_plan: where users can be, in that frame: a shapely polygon, or GeoJSON as text, a dict or a file's path.
+            It is a shapely polygon once built.
     """
 
     csi: np.ndarray
@@ -92,7 +95,7 @@ class Measurements(Timed):
     max_speed_mps: float | None = None
     shared_clock: bool = False
     user_height_m: float | None = None
-    floor_plan: FloorPlan | None = None
+    floor_plan: Any = None
 
     def __post_init__(self) -> None:
         csi = checked_csi(self.csi)
@@ -140,10 +143,20 @@ class Measurements(Timed):
         return changed
 
 
+class Dataset(Protocol):
+    """What a learner knows of a dataset, whose class lives above it."""
+
+    @property
+    def measurements(self) -> Measurements: ...
+
+
+MeasurementsLike = Annotated[
+    Measurements | Dataset | ArrayLike, "For a file or a scenario, use load_dataset(path) or simulate(name) first."
+]
+
+
 def as_measurements(given: Any) -> Measurements:
     """Measurements as they are, those of a dataset, or those of a bare CSI array."""
-    if isinstance(given, str | os.PathLike):
-        raise InputError(f"Expected data, not the name {str(given)!r}. Use load_dataset(path) or simulate(name) first.")
     inner = getattr(given, "measurements", given)
     return inner if isinstance(inner, Measurements) else Measurements(inner)
 

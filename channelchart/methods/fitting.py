@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
 from channelchart.charting.constraints import Constraints
 from channelchart.charting.devices import check_device
-from channelchart.measurements import Anchors, Measurements, as_measurements
+from channelchart.measurements import Anchors, MeasurementsLike, as_measurements
 from channelchart.measurements.degrees import check_metres
 from channelchart.measurements.junk_text import junk_notes
 from channelchart.methods.admission import Admitted, check_needs
@@ -19,6 +19,7 @@ from channelchart.methods.model import Model
 from channelchart.methods.recipe import Method
 from channelchart.methods.registry import METHOD_NAMES, MethodLike, get_method, refer_to
 from channelchart.methods.site import Site, without
+from channelchart.support.arguments import check_argument
 from channelchart.support.errors import InputError
 from channelchart.support.settings import validate
 from channelchart.support.threads import own_threads
@@ -28,21 +29,25 @@ if TYPE_CHECKING:
     from channelchart.charting.terms import Term
     from channelchart.positioning import Evidence
 
+# An alias is evaluated only on demand, so `inspect.signature(fit)` works although these classes load late.
+type PiecesOfEvidence = Sequence[Evidence] | Evidence
+type Terms = Sequence[Term] | Term
+
 
 def fit(
-    measurements: Measurements | Any,
+    measurements: MeasurementsLike,
     method: MethodLike = "auto",
     *,
-    anchors: Anchors | None = None,
+    anchors: Annotated[Anchors | None, "Use Anchors(index, positions_m) or data.reveal_anchors(0.1)."] = None,
     max_speed: float | None = None,
     floor_plan: Any = None,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
     device: str = "auto",
-    evidence: Sequence[Evidence] | Evidence = (),
+    evidence: PiecesOfEvidence = (),
     features: Callable[[np.ndarray], Any] | None = None,
     encoder: Callable[..., Any] | None = None,
-    terms: Sequence[Term] | Term = (),
+    terms: Terms = (),
     constraints: Sequence[Constraints] | Constraints = (),
 ) -> Model:
     """Learns a chart.
@@ -68,8 +73,6 @@ def fit(
     recipe = reference.method
     chosen = validate(recipe.settings, {}, settings)
     check_device(device)
-    if not isinstance(anchors, Anchors | None):
-        raise InputError("anchors must be Anchors(index, positions_m), such as those of data.reveal_anchors(0.1).")
     stated = {"anchors": anchors, "max_speed_mps": max_speed, "floor_plan": floor_plan}
     overrides = {name: value for name, value in stated.items() if value is not None}
     given = replace(as_measurements(measurements), **overrides)  # type: ignore[arg-type]
@@ -111,12 +114,16 @@ def fit(
 
 def _in_site(offered: dict[str, Any], name: str, recipe: Method, site: Site) -> dict[str, Any]:
     """The parts that were given, for normalised measurements."""
-    parts = {key: part for key, part in offered.items() if part is not None and part not in ((), [])}
+    parts = {key: part for key, part in offered.items() if not _is_left_out(part)}
     for key in parts.keys() - recipe.parts:
         takers = ", ".join(other for other in METHOD_NAMES if key in get_method(other).parts)
         raise InputError(f"{name} takes no {key}. Leave {key} out, or use one of these methods: {takers}.")
     for key in parts.keys() & {"evidence", "terms", "constraints"}:
         parts[key] = list(parts[key]) if isinstance(parts[key], list | tuple) else [parts[key]]
+    if "terms" in parts:
+        from channelchart.charting.terms import Term
+
+        check_argument("terms", offered["terms"], Sequence[Term] | Term)
     if "evidence" in parts:
         from channelchart.methods.auto import OwnEvidence
 
@@ -124,3 +131,7 @@ def _in_site(offered: dict[str, Any], name: str, recipe: Method, site: Site) -> 
     if "constraints" in parts:
         parts["constraints"] = [group.counted_from(site.origin_m) for group in parts["constraints"]]
     return parts
+
+
+def _is_left_out(part: Any) -> bool:
+    return part is None or (isinstance(part, list | tuple) and not part)

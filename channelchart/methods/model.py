@@ -10,7 +10,7 @@ import numpy as np
 from channelchart.charting.devices import check_device
 from channelchart.charting.own_encoder import OwnEncoder
 from channelchart.features.own import OwnFeatures
-from channelchart.measurements import Anchors, Measurements, as_measurements
+from channelchart.measurements import Anchors, Measurements, MeasurementsLike, as_measurements
 from channelchart.methods.history import TrainingHistory
 from channelchart.methods.own_method import OwnLocator
 from channelchart.methods.recipe import Estimate, LocateOptions, Locator
@@ -18,6 +18,7 @@ from channelchart.methods.registry import register_stored_classes
 from channelchart.methods.site import Site, sample_levels, without
 from channelchart.storage.classes import build
 from channelchart.storage.model_file import interpreting, read_tree, write_tree
+from channelchart.support.arguments import checked
 from channelchart.support.errors import InputError
 from channelchart.support.files import PathLike
 from channelchart.support.user_code import Code, defined_in
@@ -28,6 +29,7 @@ _AUTO = "channelchart.methods.auto."
 _log = logging.getLogger(__name__)
 
 
+@checked
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """The result of `fit`.
@@ -47,7 +49,7 @@ class Model:
     notes: tuple[str, ...]
     site: Site
     history: TrainingHistory
-    locator: Locator
+    locator: Locator | Any  # Or a user's own, with `locate`.
 
     @property
     def unit(self) -> str:
@@ -60,7 +62,7 @@ class Model:
 
     def locate(
         self,
-        measurements: Measurements | Any,
+        measurements: MeasurementsLike,
         *,
         causal: bool = False,
         device: str = "auto",
@@ -68,13 +70,12 @@ class Model:
         all_anchors: bool = False,
     ) -> np.ndarray:
         """Positions (samples, 2 or 3) in `unit`, in the order of the rows. See `estimate` for the options."""
-        return self._run(measurements, LocateOptions(causal, device, gain_db is not None), gain_db, all_anchors)[
-            0
-        ].positions
+        estimate, _ = self._run(measurements, LocateOptions(causal, device, gain_db is not None), gain_db, all_anchors)
+        return estimate.positions
 
     def estimate(
         self,
-        measurements: Measurements | Any,
+        measurements: MeasurementsLike,
         *,
         causal: bool = False,
         device: str = "auto",
@@ -96,14 +97,14 @@ class Model:
         unusual = self.site.unusual(levels * 10 ** ((gain_db or 0) / 20))
         return estimate._replace(unfamiliar=unusual if estimate.unfamiliar is None else unusual | estimate.unfamiliar)
 
-    def admitted_anchors(self, measurements: Measurements) -> Anchors:
+    def admitted_anchors(self, measurements: MeasurementsLike) -> Anchors:
         """The anchors that may guide: those of new samples, and those that are as they were in training.
 
         Any other is on a sample that `fit` saw, so it may be a label that was replaced or removed on purpose.
         """
         return self.history.admitted(self._cleaned(measurements))
 
-    def recognise(self, measurements: Measurements) -> tuple[np.ndarray, np.ndarray]:
+    def recognise(self, measurements: MeasurementsLike) -> tuple[np.ndarray, np.ndarray]:
         """Which samples were trained on, and which were anchors then: two masks (samples,)."""
         return self.history.recognise(self._cleaned(measurements))
 
@@ -120,7 +121,8 @@ class Model:
         is_ours = type(self.locator).__module__.startswith("channelchart.")
         return self.locator if is_ours else OwnLocator(self.locator)
 
-    def _cleaned(self, measurements: Measurements) -> Measurements:
+    def _cleaned(self, given: MeasurementsLike) -> Measurements:
+        measurements = as_measurements(given)
         self.site.check_hardware(measurements)
         return without(measurements, self.site.left_out)
 
@@ -136,7 +138,7 @@ class Model:
     def _run(
         self, given: Any, options: LocateOptions, gain_db: float | None, all_anchors: bool
     ) -> tuple[Estimate, np.ndarray]:
-        measurements = self._cleaned(as_measurements(given))
+        measurements = self._cleaned(given)
         check_device(options.device)
         levels = sample_levels(measurements.csi)
         if gain_db is None:

@@ -9,12 +9,14 @@ import numpy as np
 from channelchart.features.angular import AngularFeatures
 from channelchart.measurements import ANCHORS_FOR_A_FRAME, Measurements
 from channelchart.methods.site import sample_levels
+from channelchart.support.arguments import checked
 from channelchart.support.errors import InputError
 
 _ROWS_AT_A_GLANCE = 32
 _GIVE_ANCHORS = "Give them with --anchors FRACTION or --anchors FILE (anchors=), or use --method auto."
 
 
+@checked
 @dataclass(frozen=True)
 class Need:
     """Something that a method needs.

@@ -14,6 +14,7 @@ from channelchart.charting.devices import torch_device
 from channelchart.measurements import NO_ANCHORS, STATIC, Measurements
 from channelchart.methods.needs import Need
 from channelchart.methods.recipe import Estimate, Fitted, LocateOptions, Method
+from channelchart.support.arguments import signature_of
 from channelchart.support.errors import InputError
 from channelchart.support.settings import Settings
 from channelchart.support.user_code import name_of
@@ -31,7 +32,7 @@ class _OwnSettings(Settings):
 def own_method(function: Callable[..., Any]) -> Method:
     """The function's parameters after the first two are its settings, except `device`, which is passed on."""
     try:
-        signature = inspect.signature(function)
+        signature = signature_of(function)
         bound = signature.bind_partial("measurements", "seed").arguments
     except TypeError, ValueError:
         raise InputError(
@@ -94,7 +95,7 @@ def _fit(
     function: Callable[..., Any], measurements: Measurements, settings: Settings, seed: int, device: str
 ) -> Fitted:
     chosen = {name: getattr(settings, name) for name in settings.model_fields_set}
-    if "device" in inspect.signature(function).parameters:
+    if "device" in signature_of(function).parameters:
         chosen["device"] = str(torch_device(device))
     locator = function(measurements, seed, **chosen)
     if isinstance(locator, type) or not callable(getattr(locator, "locate", None)):
@@ -112,4 +113,4 @@ def _checked_type(parameter: inspect.Parameter) -> Any:
 
 
 def _taken_by(function: Callable[..., Any], offered: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in offered.items() if name in inspect.signature(function).parameters}
+    return {name: value for name, value in offered.items() if name in signature_of(function).parameters}

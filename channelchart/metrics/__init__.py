@@ -4,6 +4,7 @@ from channelchart.metrics.alignment import align, position_errors
 from channelchart.metrics.distances import kruskal_stress, rajski_distance
 from channelchart.metrics.geometry import geometry_scores
 from channelchart.metrics.neighbourhood import continuity, neighbourhood_scores, paper_sizes, trustworthiness
+from channelchart.support.arguments import check_exports
 
 __all__ = [
     "align",
@@ -16,3 +17,5 @@ __all__ = [
     "rajski_distance",
     "trustworthiness",
 ]
+
+check_exports(globals())
