@@ -83,7 +83,7 @@ class Conversion:
             name: file.for_shape(name, stored_shape, first.repeats, lengths) for name, file in side_files.items()
         }
         self._notes = [*sources.notes, *side_notes]
-        self._known_columns = list(map(self._columns, self._recordings, self._starts, strict=True))
+        self._known_columns = list(map(self._columns, self._recordings, self._starts[:-1], strict=True))
         site = self._without_refused(first.known) | self._given
         known = [{"antenna_positions_m": site.get("antenna_positions_m")} | columns for columns in self._known_columns]
         self._geometry = Geometry(self._recordings, self._starts, known, side_files, options)
