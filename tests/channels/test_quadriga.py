@@ -1,10 +1,13 @@
 """The bridge. With Octave alone, a stand-in plays QuaDRiGa; with QUADRIGA_PATH, QuaDRiGa itself runs too."""
 
 import os
+import re
+import shlex
 import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from importlib.util import find_spec
 
 import numpy as np
@@ -13,10 +16,11 @@ import pytest
 
 from channelchart.channels import simulate
 from channelchart.channels.quadriga import generator, installation
+from channelchart.scenario import load_scenario
 from channelchart.support.errors import InputError
 
 needs_octave = pytest.mark.skipif(
-    not (installation.octave_executable() and find_spec("oct2py")), reason="needs Octave and oct2py"
+    not (installation.octave_command() and find_spec("oct2py")), reason="needs Octave and oct2py"
 )
 needs_quadriga = pytest.mark.skipif(not os.environ.get("QUADRIGA_PATH"), reason="QUADRIGA_PATH is not set")
 
@@ -63,6 +67,55 @@ def test_everything_that_is_missing_is_named(monkeypatch):
         simulate("quadriga-los")
 
 
+def test_the_octave_command_may_hold_spaces_or_arguments(tmp_path, monkeypatch):
+    (program := tmp_path / "my octave").touch(0o755)
+    for named, arguments in ((str(program), []), (f"'{program}' run 'a b'", ["run", "a b"])):
+        monkeypatch.setenv("OCTAVE_EXECUTABLE", named)
+        assert installation.octave_command() == [str(program), *arguments]
+    monkeypatch.setenv("OCTAVE_EXECUTABLE", "'octave")
+    with pytest.raises(InputError, match=r"OCTAVE_EXECUTABLE.*No closing quotation"):
+        installation.octave_command()
+
+
+@needs_octave
+def test_octave_runs_behind_a_wrapper_and_ends_with_it(stand_in, monkeypatch):
+    wrapper = ["sh", "-c", 'WORD=wrapped "$@"; exit', "sh", *installation.octave_command()]
+    monkeypatch.setenv("OCTAVE_EXECUTABLE", shlex.join(wrapper))
+    source = stand_in("error('%s %d', getenv('WORD'), getpid);")
+    with pytest.raises(InputError, match=r"wrapped \d+") as caught:
+        simulate("quadriga-los", 0, {"channel.quadriga_path": source, "tracks": [], "users.count": 2}, workers=1)
+    with suppress(psutil.NoSuchProcess):
+        assert psutil.Process(int(re.findall(r"wrapped (\d+)", str(caught.value))[0])).status() == "zombie"
+
+
+@needs_octave
+def test_an_argument_that_octave_refuses_is_reported(stand_in, monkeypatch):
+    monkeypatch.setenv("OCTAVE_EXECUTABLE", shlex.join([*installation.octave_command(), "--no-such-option"]))
+    with pytest.raises(InputError, match="--no-such-option"):
+        simulate("quadriga-los", 0, {"channel.quadriga_path": stand_in("")}, workers=1)
+
+
+@needs_octave
+@pytest.mark.parametrize(
+    ("name", "model"),
+    [
+        ("3GPP_38.901_UMi_NLOS_O2I", "3GPP_38.901"),
+        ("mmMAGIC_UMi_LOS_O2I", "mmMAGIC"),
+        ("3GPP_38.901_UMi_NLOS", None),
+        ("3GPP_3D_UMa_LOS_O2I", None),
+    ],
+)
+def test_indoor_users_get_buildings_that_stay_with_the_site(stand_in, name, model):
+    (source := stand_in("")).joinpath("config", f"{name}.conf").touch()
+    overrides = {"channel.generator": "quadriga", "channel.quadriga_path": source, "channel.environment": name.lower()}
+    scenario = load_scenario("four-cells", overrides | {"site_seed": 5, "tracks": [], "users.count": 2})
+    today, tomorrow = (generator.Quadriga.set_up(scenario, seed, 1).sites for seed in (0, 1))
+    assert [site["seed"] for site in today] == [site["seed"] for site in tomorrow]
+    buildings = [site.get("buildings", {}) for site in today + tomorrow]
+    assert buildings == [buildings[0]] * 8
+    assert buildings[0].get("model") == model
+
+
 @needs_octave
 def test_a_wrong_folder_or_scenario_is_named(stand_in):
     source = stand_in("")
@@ -76,7 +129,7 @@ def test_a_wrong_folder_or_scenario_is_named(stand_in):
 
 @needs_octave
 def test_every_row_comes_back_in_its_place(stand_in, monkeypatch):
-    monkeypatch.setattr(generator, "TRACK_ROWS", 16)
+    monkeypatch.setattr(generator, "TRACK_ROWS", 32)
     arrays = [{"layout": "line", "antennas": 4, "position_m": [x, 7, 10]} for x in (-20, 700)]
     overrides = CLEAN | {"tracks": [AWKWARD], "users.count": 65, "arrays": arrays}
     data = simulate("quadriga-los", 0, overrides | {"channel.quadriga_path": stand_in(FREE_SPACE)}, workers=2)
@@ -151,3 +204,35 @@ def test_chunks_share_their_maps_but_their_phases_only_with_consistency(monkeypa
     assert np.allclose(csi[:3], csi[3:], rtol=1e-4, atol=0) == bool(consistency_m)
     gains_db = 10 * np.log10(np.mean(abs(csi) ** 2, axis=(1, 2, 3)))
     np.testing.assert_allclose(gains_db[:3], gains_db[3:], atol=1)
+
+
+@needs_quadriga
+@pytest.mark.parametrize(
+    ("name", "least_db", "most_db"),
+    # TR 38.901 at 2 GHz: an outer wall takes 11.8 or 22.3 dB, a metre indoors 0.5 dB, and the scatter is 4.4 or 6.5 dB.
+    [
+        ("3GPP_38.901_UMa_LOS_O2I", 11.8, 41.3),
+        ("3GPP_38.901_RMa_NLOS_O2I", 11.8, 21.2),
+        ("mmMAGIC_UMi_LOS_O2I", 11.8, 60),
+    ],
+)
+def test_a_building_takes_the_same_loss_in_every_call_and_at_every_array(monkeypatch, name, least_db, most_db):
+    monkeypatch.setattr(generator, "STATIC_ROWS", 3)
+    points = [[200, 0], [400, 100], [300, -300], [250, 200], [200, 0]]
+    walk = {"kind": "points", "points_m": [[200 + k, 0] for k in range(4)], "times_s": [0, 1, 2, 3]}
+    overrides = CLEAN | {
+        "tracks": [{"kind": "points", "points_m": points}, walk],
+        "users.count": 9,
+        "arrays": [{"layout": "line", "antennas": 2, "position_m": [x, 7, 10]} for x in (-20, 700)],
+        "channel.environment": name,
+    }
+    indoors = simulate("quadriga-los", 0, overrides, workers=1)
+    monkeypatch.setattr(generator, "BUILDINGS", {})
+    outdoors = simulate("quadriga-los", 0, overrides, workers=1)
+    losses_db = 20 * np.log10(abs(outdoors.measurements.csi / indoors.measurements.csi)).mean(axis=(2, 3))
+    assert least_db < losses_db.min() < losses_db.max() < most_db
+    # mmMAGIC adds a little for each array's elevation.
+    np.testing.assert_allclose(losses_db[:, 0], losses_db[:, 1], atol=0.5 if "mmMAGIC" in name else 1e-3)
+    at_one_place = losses_db[(indoors.positions[:, 0] < 205)]
+    assert len(at_one_place) == 6
+    np.testing.assert_allclose(at_one_place - at_one_place[0], 0, atol=1e-2)

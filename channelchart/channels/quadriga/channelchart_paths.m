@@ -10,7 +10,7 @@ function [gains, delays] = channelchart_paths(site, points, segment_starts, seed
   if isempty(segment_starts)
     builder = mapped_builder(site);
     builder.rx_positions = points;
-    channels = run_builder(builder, seeds);
+    channels = run_builder(builder, site, seeds);
   else
     channels = along_track(site, points, segment_starts, seeds);
   end
@@ -37,7 +37,7 @@ function channels = along_track(site, points, segment_starts, seeds)
   for k = 1:numel(seeds)
     builder = mapped_builder(site);
     builder.rx_track = segments(1, k);
-    channels(1, k) = run_builder(builder, seeds(k));
+    channels(1, k) = run_builder(builder, site, seeds(k));
   end
   if numel(seeds) > 1
     channels = merge(channels, 0.5, 0);
@@ -45,10 +45,27 @@ function channels = along_track(site, points, segment_starts, seeds)
 end
 
 
-function channels = run_builder(builder, seed)
+function channels = run_builder(builder, site, seed)
   reseed(seed);
   builder.gen_parameters;
   channels = builder.get_channels;
+  if isfield(site, 'buildings')
+    losses_db = building_losses(builder, site.buildings);
+    for k = 1:numel(channels)
+      channels(1, k).coeff = channels(1, k).coeff * 10 ^ (-losses_db(k) / 20);
+    end
+  end
+end
+
+
+function losses_db = building_losses(builder, buildings)
+% One for each static user, or for a segment. Only a layout knows this loss; a builder alone leaves it out.
+  layout = qd_layout(builder.simpar);
+  layout.tx_position = builder.tx_position(:, 1);
+  layout.no_rx = columns(builder.rx_positions);
+  layout.rx_position = builder.rx_positions;
+  reseed(buildings.seed);  % So that every call draws the same buildings.
+  losses_db = cell2mat(layout.gen_o2i_loss(buildings.model, buildings.low_loss_share, [], buildings.depth_m));
 end
 
 

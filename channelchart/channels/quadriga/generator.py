@@ -20,6 +20,13 @@ TRACK_ROWS = 1024
 MIN_SEGMENT_SAMPLES = 4
 REFERENCE_POINTS = 128
 ELEMENTS = {"omni": "omni", "sector": "3gpp"}
+# QuaDRiGa's model of building loss for each family of *_O2I scenarios, the share of low-loss buildings, and how far
+# users are from the outer wall at most (TR 38.901, 7.4.3.1). The 3GPP_3D family has the loss in its path loss.
+BUILDINGS = {
+    "3GPP_38.901_UM": {"model": "3GPP_38.901", "low_loss_share": 0.5, "depth_m": 25.0},
+    "3GPP_38.901_RMa": {"model": "3GPP_38.901", "low_loss_share": 1.0, "depth_m": 10.0},
+    "mmMAGIC": {"model": "mmMAGIC", "low_loss_share": 0.5, "depth_m": 25.0},
+}
 
 
 class Quadriga(Generator):
@@ -84,7 +91,7 @@ class Quadriga(Generator):
 
     def _site(self, number: int) -> dict[str, Any]:
         scenario, array = self.scenario, self.scenario.arrays[number]
-        rng = stream(self.seed, "quadriga maps", number)
+        rng = stream(scenario.seed_of_site(self.seed), "quadriga maps", number)
         reference_m = scenario.area.scatter(REFERENCE_POINTS, rng) - self.origin_m[:2]
         consistency_m = scenario.channel.spatial_consistency_m
         return {
@@ -98,7 +105,15 @@ class Quadriga(Generator):
             "orientation": np.radians([array.roll_deg, -array.downtilt_deg, array.azimuth_deg]),
             "reference_points": np.vstack([reference_m.T, np.full(REFERENCE_POINTS, scenario.users.height_m)]),
             "seed": float(rng.integers(2**32 - 1)),
-        }
+        } | self._buildings()
+
+    def _buildings(self) -> dict[str, Any]:
+        """Their seed is the same for all arrays, which see a user in one building."""
+        seed = float(stream(self.scenario.seed_of_site(self.seed), "quadriga buildings").integers(2**32 - 1))
+        for family, buildings in BUILDINGS.items():
+            if self.environment.startswith(family) and self.environment.endswith("_O2I"):
+                return {"buildings": buildings | {"seed": seed}}
+        return {}
 
     def _seed(self, array: int, row: int) -> float:
         return float(stream(self.seed, "quadriga users", array, int(row)).integers(2**32 - 1))

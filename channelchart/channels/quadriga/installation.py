@@ -1,6 +1,7 @@
 """Finds Octave, oct2py and QuaDRiGa, or says how to get them."""
 
 import os
+import shlex
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,17 +16,22 @@ QUADRIGA_NAMES = {
 }
 
 
-def octave_executable() -> str | None:
-    """The program that OCTAVE_EXECUTABLE names, or else Octave on the PATH."""
-    if named := os.environ.get("OCTAVE_EXECUTABLE"):
-        return shutil.which(named)
-    return shutil.which("octave-cli") or shutil.which("octave")
+def octave_command() -> list[str]:
+    """The program and arguments in OCTAVE_EXECUTABLE, or else Octave on the PATH; empty if there is no such program."""
+    named = os.environ.get("OCTAVE_EXECUTABLE", "").strip().replace(os.sep, "/")
+    try:
+        # A bare path may hold spaces without quotes.
+        words = [named] if shutil.which(named) else shlex.split(named)
+    except ValueError as error:
+        raise InputError(f"Cannot split OCTAVE_EXECUTABLE into a program and its arguments. {error}: {named}") from None
+    program = shutil.which(words[0]) if words else shutil.which("octave-cli") or shutil.which("octave")
+    return [program, *words[1:]] if program else []
 
 
 def find_quadriga(setting: str | None) -> Path:
     """QuaDRiGa's source folder. One error names everything that is missing."""
     missing = []
-    if not octave_executable():
+    if not octave_command():
         missing.append(
             "GNU Octave was not found: install it (apt install octave, brew install octave, or octave.org), "
             "and put it on the PATH or set OCTAVE_EXECUTABLE."

@@ -6,13 +6,14 @@ import shlex
 import sys
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from channelchart.channels.quadriga.installation import octave_executable
+from channelchart.channels.quadriga.installation import octave_command
 from channelchart.support.errors import InputError
 
 # Or an Octave that is ended would leave its variables in the user's folder.
@@ -28,7 +29,7 @@ class OctavePool:
         self._folders = folders
         self._changed = threading.Condition()
         self._idle: list[Any] = []
-        self._processes: dict[Any, psutil.Process] = {}
+        self._processes: list[psutil.Process] = []
         self._calls = 0
         self._is_closed = False
 
@@ -68,7 +69,7 @@ class OctavePool:
         """Ends this pool's own processes, busy or not, and waits until they are gone."""
         with self._changed:
             self._is_closed = True
-            for process in self._processes.values():
+            for process in self._processes:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
             self._changed.wait_for(lambda: self._calls == 0)
@@ -76,10 +77,11 @@ class OctavePool:
                 self._idle.pop().exit()
 
     def _prepare(self, session: Any) -> None:
-        process = psutil.Process(int(session.feval("getpid")))
+        # Not Octave's own getpid: in a sandbox such as Flatpak, that number belongs to another process out here.
+        started = psutil.Process(session._engine.repl.child.pid)
         with self._changed:
             self._check_open()
-            self._processes[session] = process
+            self._processes += [*started.children(recursive=True), started]
         session.feval("addpath", *map(str, self._folders), nout=0)
 
     def _check_open(self) -> None:
@@ -88,7 +90,7 @@ class OctavePool:
 
 
 def _command() -> str:
-    return shlex.join([str(octave_executable()), "--no-history"])
+    return shlex.join([*octave_command(), "--no-history"])
 
 
 def _import_oct2py() -> Any:
@@ -97,7 +99,12 @@ def _import_oct2py() -> Any:
 
     with _import_lock:
         if "oct2py" not in sys.modules:
-            with patch.dict(os.environ, OCTAVE_EXECUTABLE=_command(), OCTAVE_CLI_OPTIONS=_OPTIONS):
+            with (
+                patch.dict(os.environ, OCTAVE_EXECUTABLE=_command(), OCTAVE_CLI_OPTIONS=_OPTIONS),
+                # It prints a traceback if Octave fails, which our own session then reports.
+                redirect_stdout(StringIO()),
+                redirect_stderr(StringIO()),
+            ):
                 import oct2py
             if hasattr(oct2py, "octave"):
                 oct2py.octave.exit()
