@@ -1,13 +1,15 @@
-"""Compares the built-in generator with Sionna RT on the bundled floor plans. Needs the `sionna` extra; Linux only.
+"""Compares the built-in generator with Sionna RT on bundled floor plans, and prints tables of docs/generator-checks.md.
 
-python benchmarks/generator_walls.py links [SITE ...]     line of sight, level, likeness and speed
-python benchmarks/generator_walls.py charts [SITE ...]    the errors of `auto` on the data of each
+Both get the same users, hardware faults and noise. Needs the `raytracing` extra; Linux only.
+
+python benchmarks/generator_walls.py [SITE ...] [--static USERS] [--keep FOLDER]
 """
 
 import argparse
 import os
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import timing
@@ -15,75 +17,88 @@ import timing
 import channelchart as cc
 
 GENERATORS = ("builtin", "sionna")
-CLEAN = ["radio.snr_db=inf", "impairments.random_phase=false"] + [
-    f"impairments.{key}=0"
-    for key in ("user_timing_offset_s", "link_timing_offset_s", "gain_error_db", "phase_error_deg")
-]
+SILENT_DB = -300
 
 
-def simulate(folder, site, generator, *settings):
-    """The dataset, and the CPU seconds of the whole command on one core. A dataset in the folder is used again."""
-    path = folder / f"{'-'.join([site, generator, *settings[:1]])}.h5"
+class Run(NamedTuple):
+    data: cc.Dataset
+    cpu_s: float
+
+
+def simulate(folder, site, generator, static_users):
+    """Runs the whole command on one core. Sionna RT's dataset is slow to make, so one in the folder is used again."""
+    path = folder / f"{site}-{static_users or 'tracks'}-{generator}.h5"
     seconds = path.with_suffix(".seconds")
-    if not seconds.exists():
+    if generator == "builtin" or not seconds.exists():
         pin = "taskset", "-c", max(os.sched_getaffinity(0))
+        settings = [f"users.count={static_users}", "tracks=[]"] if static_users else []
         words = "channelchart", "simulate", site, "-o", path, "--force", "--set", f"channel.generator={generator}"
         seconds.write_text(str(timing.run(*pin, *words, *settings).cpu_s))
-    return cc.load_dataset(path), float(seconds.read_text())
+    return Run(cc.load_dataset(path), float(seconds.read_text()))
 
 
-def profiles(csi):
+def simulate_both(folder, site, static_users):
+    own, traced = (simulate(folder, site, generator, static_users) for generator in GENERATORS)
+    if not np.array_equal(own.data.positions, traced.data.positions):
+        raise SystemExit(f"The users of {site} have changed since it was traced. Delete its files in {folder}.")
+    return own, traced
+
+
+def levels_db(run):
+    """Of each link (samples, arrays)."""
+    powers = np.mean(abs(run.data.measurements.csi).astype(float) ** 2, axis=(2, 3))
+    return 10 * np.log10(np.maximum(powers, 10 ** (SILENT_DB / 10)))
+
+
+def profiles(run):
     """Unit vectors (samples, arrays, values) of the magnitudes over angle and delay."""
+    csi = run.data.measurements.csi
     magnitudes = abs(np.fft.fft2(csi)).reshape(*csi.shape[:2], -1).astype(float)
     return magnitudes / np.maximum(np.linalg.norm(magnitudes, axis=-1, keepdims=True), 1e-300)
 
 
-def links(folder, sites, samples):
-    timing.print_header(
-        "Site", "In sight", "Same line of sight", "Level apart, median", "In sight / out of sight", "90th percentile",
-        "Built-in is higher by", "Likeness", "No path in Sionna RT",
-    )  # fmt: skip
-    for site in sites:
-        own, theirs = (
-            simulate(folder, site, generator, f"users.count={samples}", "tracks=[]", *CLEAN)[0]
-            for generator in GENERATORS
-        )
-        csi, seen = [data.measurements.csi for data in (own, theirs)], theirs.line_of_sight
-        own_db, their_db = (10 * np.log10(np.mean(abs(c).astype(float) ** 2, axis=(2, 3)) + 1e-30) for c in csi)
-        gaps_db = abs(own_db - their_db)
-        timing.print_row(
-            f"`{site}`",
-            f"{seen.mean():.0%}",
-            f"{np.mean(own.line_of_sight == seen):.1%}",
-            f"{np.median(gaps_db):.1f} dB",
-            f"{np.median(gaps_db[seen]):.1f} / {np.median(gaps_db[~seen]):.1f} dB",
-            f"{np.percentile(gaps_db, 90):.1f} dB",
-            f"{np.median(own_db - their_db):.1f} dB",
-            f"{np.median((profiles(csi[0]) * profiles(csi[1])).sum(axis=-1) ** 2):.2f}",
-            f"{np.mean(their_db < -299):.1%}",
-        )
+def links(own, traced):
+    seen, excess_db = traced.data.line_of_sight, levels_db(own) - levels_db(traced)
+    gaps_db = abs(excess_db)
+    return {
+        "Links": f"{seen.size:,}",
+        "In sight": f"{seen.mean():.0%}",
+        "Same line of sight in both": f"{np.mean(own.data.line_of_sight == seen):.2%}",
+        "Difference in level, median": f"{np.median(gaps_db):.1f} dB",
+        "The same, in sight / out of sight": f"{np.median(gaps_db[seen]):.1f} / {np.median(gaps_db[~seen]):.1f} dB",
+        "Difference in level, 90th percentile": f"{np.percentile(gaps_db, 90):.1f} dB",
+        "Built-in level less Sionna RT's, median": f"{np.median(excess_db):+.1f} dB",
+        "Likeness over angle and delay, median": f"{np.median((profiles(own) * profiles(traced)).sum(-1) ** 2):.2f}",
+        "Links with no path in Sionna RT": f"{np.mean(levels_db(traced) <= SILENT_DB):.1%}",
+        "CPU time, built-in / Sionna RT": f"{own.cpu_s:.1f} / {traced.cpu_s:.0f} s",
+        "Built-in is faster by": f"{traced.cpu_s / own.cpu_s:.0f}x",
+    }
 
 
-def charts(folder, sites, samples):
-    timing.print_header("Site", "Generator", "Samples", "`simulate`", "Mean error", "Median error")
-    for site in sites:
-        for generator in GENERATORS:
-            data, seconds = simulate(folder, site, generator, *[f"users.count={samples}"] * bool(samples))
-            scores = cc.evaluate(cc.fit(data.measurements), data)
-            errors = (f"{scores[name]:.2f} m" for name in ("mean_m", "median_m"))
-            timing.print_row(f"`{site}`", generator, len(data.positions), f"{seconds:.1f} s", *errors)
+def print_links(runs):
+    columns = [links(*pair) for pair in runs.values()]
+    timing.print_header("", *(f"`{site}`" for site in runs))
+    for row in columns[0]:
+        timing.print_row(row, *(column[row] for column in columns))
+
+
+def print_charts(runs):
+    timing.print_header("Error of `auto`", "Built-in, mean", "Sionna RT, mean", "Built-in, median", "Sionna RT, median")
+    for site, pair in runs.items():
+        scores = [cc.evaluate(cc.fit(run.data.measurements, "auto"), run.data) for run in pair]
+        timing.print_row(f"`{site}`", *(f"{each[name]:.2f} m" for name in ("mean_m", "median_m") for each in scores))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("part", choices=["links", "charts"])
-    parser.add_argument("sites", nargs="*", default=["office", "warehouse", "city"])
-    parser.add_argument("--samples", type=int, help="by default 300 for links, and the site's own for charts")
-    parser.add_argument("--keep", type=Path, help="a folder that keeps the datasets for the next run")
+    parser.add_argument("sites", nargs="*", default=["office"])
+    parser.add_argument("--static", type=int, help="this many static users in place of the tracks, and no charts")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps Sionna RT's datasets for the next run")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)
-        if arguments.part == "links":
-            links(folder, arguments.sites, arguments.samples or 300)
-        else:
-            charts(folder, arguments.sites, arguments.samples)
+        folder.mkdir(parents=True, exist_ok=True)
+        runs = {site: simulate_both(folder, site, arguments.static) for site in arguments.sites}
+        print_links(runs)
+        if not arguments.static:
+            print_charts(runs)
