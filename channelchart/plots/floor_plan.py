@@ -1,4 +1,4 @@
-"""Floor plans, drawn behind everything else in a panel."""
+"""Floor plans: a dataset's open ground, and a scenario's walls."""
 
 from typing import Any
 
@@ -36,8 +36,8 @@ def draw_surfaces(axes: Axes, surfaces: Surfaces) -> None:
     _fill(axes, [roof.outline for roof in surfaces.roofs], facecolor="0.8", linewidth=0, zorder=0.1)
     for material in np.unique(surfaces.materials):
         ends_m, colour = surfaces.ends_m[surfaces.materials == material], MATERIAL_COLOURS.get(material, "olive")
-        width = 1.6 if len(surfaces) < 500 else 0.5
-        walls = LineCollection(list(ends_m), colors=colour, linewidths=width, label=material, zorder=0.2)
+        width = 1.3 if len(surfaces) < 500 else 0.4
+        walls = LineCollection(list(ends_m), colors=colour, linewidths=width, label=material, zorder=2)
         walls.set_capstyle("projecting")
         axes.add_collection(walls)
 

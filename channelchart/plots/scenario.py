@@ -10,11 +10,15 @@ from matplotlib.figure import Figure
 
 from channelchart.measurements import STATIC
 from channelchart.plots.floor_plan import draw_floor_plan, draw_surfaces
-from channelchart.plots.style import figure_and_axes, map_axes, position_colours
+from channelchart.plots.style import COLUMN_INCHES, figure_and_axes, map_axes, position_colours, text_pt
 from channelchart.scenario import Placement, Scenario, ScenarioLike, load_scenario, place_users
 
 MAX_STATIC_POINTS = 20_000
 ARRAY_COLOUR = "crimson"
+# Unlike the walls' greys and browns, and the arrays' red.
+TRACK_COLOURS = ["tab:blue", "tab:orange", "tab:green", "tab:purple", "tab:pink", "tab:olive", "tab:cyan", "teal"]
+# The room that the title, the labels and the legend take up, across and down.
+MARGINS_INCHES = (0.4, 1.0)
 
 
 def plot_scenario(
@@ -22,7 +26,7 @@ def plot_scenario(
 ) -> Figure:
     """Draws where `simulate` would put everything with this seed. No channel is computed."""
     scenario = load_scenario(scenario, overrides)
-    figure, axes = figure_and_axes(axes, panel_inches=(5.5, 5.5))
+    figure, axes = figure_and_axes(axes, panel_inches=_inches(scenario))
     draw_floor_plan(axes, scenario.area.polygon)
     if surfaces := scenario.surfaces:
         draw_surfaces(axes, surfaces)
@@ -31,14 +35,28 @@ def plot_scenario(
     map_axes(axes, title=scenario.name)
     axes.legend(
         loc="upper center",
-        bbox_to_anchor=(0.5, -0.12),
-        ncols=3,
+        bbox_to_anchor=(0.5, 0),
+        borderaxespad=3.2,  # in font sizes, so that it clears the axis label in a panel of any height
+        ncols=2,
         frameon=False,
-        fontsize="small",
+        fontsize=text_pt(axes) - 1,
         columnspacing=0.8,
+        handlelength=1.2,
         handletextpad=0.3,
     )
     return figure
+
+
+def _inches(scenario: Scenario) -> tuple[float, float]:
+    """A column's width, and the height that suits the site's shape."""
+    across_m, down_m = _extent_m(scenario)
+    map_inches = (COLUMN_INCHES - MARGINS_INCHES[0]) * np.clip(down_m / across_m, 0.4, 1.2)
+    return COLUMN_INCHES, map_inches + MARGINS_INCHES[1]
+
+
+def _extent_m(scenario: Scenario) -> np.ndarray:
+    """The sides (2,) of the box round the area and the antennas."""
+    return np.ptp(np.vstack([scenario.antenna_positions_m.reshape(-1, 3)[:, :2], scenario.area.bounds]), axis=0)
 
 
 def _draw_users(axes: Axes, users: Placement) -> None:
@@ -47,28 +65,29 @@ def _draw_users(axes: Axes, users: Placement) -> None:
         points = users.positions_m[is_static][:MAX_STATIC_POINTS, :2]
         label = _counted(is_static.sum(), "static user")
         axes.scatter(
-            points[:, 0], points[:, 1], s=4, c=position_colours(points), linewidths=0, label=label, rasterized=True
+            points[:, 0], points[:, 1], s=2, c=position_colours(points), linewidths=0, label=label, rasterized=True
         )
     if not is_static.all():
         order = np.lexsort((users.timestamps_s, users.track))[is_static.sum() :]
         lines = np.split(users.positions_m[order, :2], 1 + np.flatnonzero(np.diff(users.track[order])))
-        colours = [f"C{number}" for number in range(10)] if len(lines) > 1 else ["navy"]
+        colours = TRACK_COLOURS if len(lines) > 1 else ["navy"]
         label = f"{_counted(len(lines), 'track')}, {_counted(len(order), 'sample')}"
-        axes.add_collection(LineCollection(lines, colors=colours, linewidths=1, label=label))
+        axes.add_collection(LineCollection(lines, colors=colours, linewidths=0.5, alpha=0.8, label=label, zorder=1))
         starts = np.array([line[0] for line in lines])
-        axes.scatter(starts[:, 0], starts[:, 1], s=14, c=np.resize(colours, len(lines)).tolist(), zorder=3)
+        axes.scatter(starts[:, 0], starts[:, 1], s=6, c=np.resize(colours, len(lines)).tolist(), zorder=3)
 
 
 def _draw_arrays(axes: Axes, scenario: Scenario) -> None:
     _, arrays, antennas, _ = scenario.csi_shape
     points = scenario.antenna_positions_m.reshape(-1, 3)[:, :2]
     label = f"{_counted(arrays, 'array')} of {_counted(antennas, 'antenna')}"
-    axes.scatter(points[:, 0], points[:, 1], marker="^", s=36, color=ARRAY_COLOUR, linewidths=0, label=label, zorder=4)
-    arrow_m = 0.08 * np.ptp(np.vstack([points, scenario.area.bounds]), axis=0).max()
+    axes.scatter(points[:, 0], points[:, 1], marker="^", s=24, color=ARRAY_COLOUR, linewidths=0, label=label, zorder=4)
+    arrow_m = 0.08 * _extent_m(scenario).max()
     for array in scenario.arrays:
         if array.layout != "free" or array.element != "omni":  # only those have a front
             ahead = arrow_m * array.pose[:2, 0]
-            axes.arrow(*array.position_m[:2], *ahead, color=ARRAY_COLOUR, width=arrow_m / 60, head_width=arrow_m / 6)
+            sizes = {"width": arrow_m / 60, "head_width": arrow_m / 6}
+            axes.arrow(*array.position_m[:2], *ahead, color=ARRAY_COLOUR, zorder=4, **sizes)
 
 
 def _counted(count: int, noun: str) -> str:

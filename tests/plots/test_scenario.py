@@ -10,12 +10,13 @@ from channelchart.scenario import load_scenario, place_users
 
 
 @pytest.mark.parametrize("name", ["quadriga-los", "four-cells", "ceiling"])
-def test_every_user_and_antenna_is_in_view(name):
+def test_every_user_and_antenna_and_the_legend_are_in_view(name):
     scenario, figure = load_scenario(name), plot_scenario(name)
     figure.draw_without_rendering()
     points = np.vstack([place_users(scenario).positions_m, *scenario.antenna_positions_m])[:, :2]
     low, high = figure.axes[0].viewLim.get_points()
     assert ((low <= points) & (points <= high)).all()
+    assert figure.bbox.count_contains(figure.axes[0].get_legend().get_window_extent().corners()) == 4
 
 
 def test_the_legend_counts_what_is_drawn_and_a_name_stays_text():
