@@ -11,6 +11,8 @@ from channelchart.scenario.quantities import Degrees, Point3, Positive, Whole
 from channelchart.support.settings import Settings
 
 MAX_ANTENNAS = 16_384
+# Antennas within this distance of their middle meet the same walls. A wider array is traced from several spots.
+SPOT_RADIUS_M = 1.0
 AntennaCount = Annotated[Whole, Field(ge=1, le=MAX_ANTENNAS)]
 
 
@@ -88,3 +90,12 @@ class FreeArray(Array):
 
 
 AnyArray = Annotated[LineArray | PlanarArray | FreeArray, Field(discriminator="layout")]
+
+
+def spots(antennas_m: np.ndarray) -> list[np.ndarray]:
+    """The indices of antennas (antennas, 3), in groups that are close together."""
+    offsets_m = antennas_m - antennas_m.mean(axis=0)
+    if np.linalg.norm(offsets_m, axis=1).max() <= SPOT_RADIUS_M:
+        return [np.arange(len(antennas_m))]
+    _, cubes = np.unique(np.round(offsets_m / SPOT_RADIUS_M), axis=0, return_inverse=True)
+    return [np.flatnonzero(cubes == cube) for cube in range(cubes.max() + 1)]

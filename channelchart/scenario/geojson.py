@@ -158,7 +158,8 @@ def _built_features(features: list[Feature], path: Path) -> list[Feature]:
         raise InputError(f"{path} holds no line or polygon. Draw walls as lines, and buildings as polygons.")
     if skipped := len(features) - len(built):
         _log.warning(
-            f'{path}: left out {skipped:,} features that are no wall, building or door. Set "kind" to keep one.'
+            f"{path}: left out {skipped:,} of {len(features):,} features as no wall, building or door. "
+            'Set "kind" to keep one.'
         )
     corners = shapely.get_coordinates([feature.geometry for feature in built])
     check_size(f"The number of corners in {path}", len(corners), MAX_CORNERS, "Simplify it, or cut out the site.")

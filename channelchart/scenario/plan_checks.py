@@ -3,16 +3,18 @@
 import numpy as np
 import shapely
 
+from channelchart.scenario.antennas import spots
 from channelchart.scenario.schema import Scenario
 from channelchart.scenario.surfaces import Surfaces, segments
 from channelchart.scenario.tracks import Points, Waypoints
 from channelchart.support.errors import InputError
 
 FARTHEST_ARRAY_M = 50e3
+ON_A_WALL_M = 0.005
 
 
 def check_against_plan(scenario: Scenario) -> None:
-    """Raises InputError if an array is walled in or far away, or if a user would pass through a wall."""
+    """Raises InputError if an array is walled in, on a wall or far away, or if a user would pass through a wall."""
     if (surfaces := scenario.surfaces) is None:
         return
     _check_arrays(scenario, surfaces)
@@ -24,20 +26,27 @@ def check_against_plan(scenario: Scenario) -> None:
 
 
 def _check_arrays(scenario: Scenario, surfaces: Surfaces) -> None:
-    corners = shapely.MultiPoint(surfaces.ends_m.reshape(-1, 2))
-    for number, array in enumerate(scenario.arrays):
-        x, y, z = array.position_m
-        if corners.distance(shapely.Point(x, y)) > FARTHEST_ARRAY_M:
-            raise InputError(
-                f"arrays.{number} is over {FARTHEST_ARRAY_M / 1e3:g} km from the floor plan, which starts at "
-                f"{corners.bounds[:2]}. Give both in the same frame."
-            )
-        tops_m = [roof.height_m for roof in surfaces.roofs if shapely.contains_xy(roof.outline, x, y)]
-        if tops_m and z <= max(tops_m):
-            raise InputError(
-                f"arrays.{number} is inside an obstacle. Move it, or raise it above {max(tops_m):g} m. "
-                'If the polygons of a GeoJSON file are rooms, set floor_plan.polygons = "walls".'
-            )
+    walls = shapely.STRtree(shapely.linestrings(surfaces.ends_m))
+    roofs = shapely.STRtree([roof.outline for roof in surfaces.roofs])
+    for number, antennas_m in enumerate(scenario.antenna_positions_m):
+        for x, y, z in (antennas_m[some].mean(axis=0) for some in spots(antennas_m)):
+            spot = shapely.Point(x, y)
+            if not len(walls.query_nearest(spot, max_distance=FARTHEST_ARRAY_M)):
+                raise InputError(
+                    f"arrays.{number} is over {FARTHEST_ARRAY_M / 1e3:g} km from the floor plan, which starts at "
+                    f"{tuple(surfaces.ends_m.min(axis=(0, 1)).tolist())}. Give both in the same frame."
+                )
+            tops_m = [surfaces.roofs[roof].height_m for roof in roofs.query(spot, predicate="within")]
+            if tops_m and z <= max(tops_m):
+                raise InputError(
+                    f"arrays.{number} is inside an obstacle. Move it, or raise it above {max(tops_m):g} m. "
+                    'If the polygons of a GeoJSON file are rooms, set floor_plan.polygons = "walls".'
+                )
+            if (z <= surfaces.heights_m[walls.query(spot, predicate="dwithin", distance=ON_A_WALL_M)]).any():
+                raise InputError(
+                    f"arrays.{number} is on the line of a wall at ({x:.7g}, {y:.7g}), and would see both sides of it. "
+                    "Move it about 0.1 m towards the side on which it is mounted."
+                )
 
 
 def _check_tracks(scenario: Scenario) -> None:

@@ -124,6 +124,17 @@ def test_waypoints_may_use_a_door_but_not_a_wall():
         place_users(walk(1))
 
 
+def test_an_array_is_judged_by_where_its_antennas_are():
+    plan = {"walls": [OUTER, PARTITION | {"height_m": 2}], "obstacles": [{"x_m": [7, 8], "y_m": [1, 2]}]}
+
+    def spread(*offsets_m):
+        return site(plan, arrays=[{"layout": "free", "position_m": [0, 0, 0], "offsets_m": offsets_m}])
+
+    assert len(place_users(spread([1, 1, 1], [9, 1, 1], [5, 1, 2.5]))) == 200
+    with pytest.raises(InputError, match="inside an obstacle"):
+        place_users(spread([1, 1, 1], [7.5, 1.5, 1]))
+
+
 @pytest.mark.parametrize(
     ("plan", "others", "message"),
     [
@@ -135,6 +146,7 @@ def test_waypoints_may_use_a_door_but_not_a_wall():
         ({"walls": [OUTER | {"doors_m": [[5, 2]]}]}, {}, "2 m off its wall"),
         ({"obstacles": [{"outline_m": [[0, 0], [4, 4], [4, 0], [0, 4]]}]}, {}, "crosses itself"),
         ({"walls": [OUTER], "obstacles": [{"x_m": [0, 2], "y_m": [0, 2]}]}, {}, "raise it above 3 m"),
+        ({"walls": [OUTER, PARTITION]}, {"array_m": (5, 1, 2)}, r"line of a wall at \(5, 1\)"),
         ({"walls": [OUTER]}, {"array_m": (690e3, 5330e3, 2)}, "same frame"),
         ({"walls": [OUTER], "ceiling": {"height_m": 1}}, {}, "users.height_m"),
         ({"walls": [OUTER], "clearance_m": 2}, {"tracks": [GOALS]}, "no room"),

@@ -12,10 +12,9 @@ from channelchart.channels.builtin.walls import Walls
 from channelchart.channels.paths import Paths
 from channelchart.measurements.arrays import SPEED_OF_LIGHT_MPS, distances, phasor
 from channelchart.scenario import Scenario
+from channelchart.scenario.antennas import spots
 from channelchart.support.blocks import row_blocks
 
-# Antennas within this distance of their middle meet the same walls. A wider array is traced from several spots.
-SPOT_RADIUS_M = 1.0
 # Paths fade out from twice this share of their link's power down to it, and the clusters take over what they had.
 LEAST_SHARE = 2e-3
 # Rows of paths are padded to a multiple of this: a width that depended on the chunk would change the rounding.
@@ -42,7 +41,7 @@ class Specular:
                 ),
                 some,
             )
-            for some in _spots(self.antennas_m)
+            for some in spots(self.antennas_m)
         ]
 
     def trace(self, positions_m: np.ndarray, scales: np.ndarray) -> Traced:
@@ -72,15 +71,6 @@ class Specular:
         if not needs_own_delays(offsets_m, self.radio):
             lengths_m = distances(images_m, np.zeros((1, 3)))
         return gains.astype(np.complex64).mT, lengths_m.mT / SPEED_OF_LIGHT_MPS
-
-
-def _spots(antennas_m: np.ndarray) -> list[np.ndarray]:
-    """The antennas in groups that are close together."""
-    offsets_m = antennas_m - antennas_m.mean(axis=0)
-    if np.linalg.norm(offsets_m, axis=1).max() <= SPOT_RADIUS_M:
-        return [np.arange(len(antennas_m))]
-    _, cubes = np.unique(np.round(offsets_m / SPOT_RADIUS_M), axis=0, return_inverse=True)
-    return [np.flatnonzero(cubes == cube) for cube in range(cubes.max() + 1)]
 
 
 def _in_rows(images: Images, kept: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
