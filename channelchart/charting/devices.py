@@ -1,5 +1,6 @@
 """Where tensors live, and how many threads work on them."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
 
 # Below this, more threads gain a sixth on an idle machine, and take three times as long on a busy one.
 PRODUCTS_FOR_THREADS = 2e8
+# Only torch's own allocator raises OutOfMemoryError. The driver, cuBLAS, cuDNN and the CPU's allocator say it in words.
+_GPU_IS_FULL = re.compile(r"CUDA (error: )?out of memory|CU[A-Z]+_(STATUS_)?\w*ALLOC\w*_FAILED")
+_CPU_IS_FULL = re.compile(r"DefaultCPUAllocator: (can't allocate|not enough) memory")
 
 
 def torch_device(name: str) -> torch.device:
@@ -50,6 +54,22 @@ def seeded_torch(seed: int, where: torch.device) -> Iterator[None]:
         for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in gpus)):
             generator.manual_seed(seed)
         yield
+
+
+@contextmanager
+def reporting_memory() -> Iterator[None]:
+    """Turns torch's several errors for a lack of memory into one that names the remedies."""
+    try:
+        yield
+    except RuntimeError as error:
+        if _GPU_IS_FULL.search(str(error)):
+            raise InputError(
+                "The GPU is out of memory. Use a smaller batch_size or network, stop other programs that use the GPU, "
+                "or choose another device with --device cpu or --device cuda:N (device=)."
+            ) from error
+        if _CPU_IS_FULL.search(str(error)):
+            raise InputError("Out of memory. Use a smaller batch_size or network, or fewer samples.") from error
+        raise
 
 
 def check_device(name: str) -> None:

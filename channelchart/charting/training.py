@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from channelchart.charting.charts import Chart, Dense
-from channelchart.charting.devices import seeded_torch, threads_for, torch_device
+from channelchart.charting.devices import reporting_memory, seeded_torch, threads_for, torch_device
 from channelchart.charting.terms import Term
 from channelchart.support import progress
 from channelchart.support.errors import InputError
@@ -38,6 +38,7 @@ class Schedule:
         return self.learning_rate * rise * (1 + math.cos(math.pi * step / self.steps)) / 2
 
 
+@reporting_memory()
 def train(
     chart: Chart, terms: Sequence[Term], schedule: Schedule, rng: np.random.Generator, device: str = "cpu"
 ) -> float:

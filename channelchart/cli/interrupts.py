@@ -1,4 +1,4 @@
-"""Makes Ctrl-C and a polite kill unwind the command, so that partial files and workers are cleaned up."""
+"""Makes Ctrl-C, a polite kill and a closed terminal unwind the command, which removes partial files and workers."""
 
 import signal
 import sys
@@ -7,7 +7,16 @@ from types import FrameType
 
 def unwind_on_interrupts() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Windows has no SIGHUP, and `nohup` asks for it to be ignored.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, _interrupt_once)
     sys.unraisablehook = _raise_again
+
+
+def _interrupt_once(number: int, frame: FrameType | None) -> None:
+    """A closing terminal and its shell each send the signal, and the second must not stop the cleaning up."""
+    signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
 
 
 def _raise_again(dropped: sys.UnraisableHookArgs) -> None:

@@ -13,7 +13,7 @@ import shapely
 from channelchart.dataset import layout
 from channelchart.dataset.blocks import Block, check_same_layout, join_anchors
 from channelchart.support.errors import InputError
-from channelchart.support.files import PathLike, atomic_output
+from channelchart.support.files import PathLike, atomic_output, readable
 from channelchart.support.limits import check_csi_shape
 
 CHUNK_BYTES = 2**19
@@ -65,7 +65,8 @@ def _new_file(path: Path) -> Iterator[h5py.File]:
 
 
 def _write_site(file: h5py.File, block: Block) -> None:
-    file.attrs.update({**block.provenance, "format": layout.FORMAT, "version": layout.VERSION})
+    provenance = {key: readable(value) if isinstance(value, str) else value for key, value in block.provenance.items()}
+    file.attrs.update({**provenance, "format": layout.FORMAT, "version": layout.VERSION})
     for name in layout.SITE_ATTRIBUTES:
         if (value := getattr(block.measurements, name)) is not None:
             file.attrs[name] = value

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from channelchart.measurements import Measurements
+from channelchart.measurements.arrays import SPEED_OF_LIGHT_MPS
 from channelchart.measurements.degrees import check_metres
 from channelchart.measurements.junk import Junk, find_junk, probe_rows
 from channelchart.methods.needs import Need
@@ -16,7 +17,7 @@ from channelchart.methods.site import Site, sample_levels, without
 from channelchart.support.errors import InputError
 
 MIN_SAMPLES = 4
-_METRES = Need.of_stage("coordinates in metres, not degrees", check_metres)
+SLOWEST_MPS = 1e-6
 
 
 class Admitted(NamedTuple):
@@ -40,6 +41,21 @@ class Admitted(NamedTuple):
         return cls(cleaned, junk, levels, site)
 
 
+def check_top_speed(measurements: Measurements) -> None:
+    """Refuses a speed that no user has, and whose powers would overflow."""
+    if (speed := measurements.max_speed_mps) is not None and not SLOWEST_MPS <= speed <= SPEED_OF_LIGHT_MPS:
+        raise InputError(
+            f"The top speed must be between {SLOWEST_MPS:g} m/s and the speed of light, not {speed:g} m/s. Give the "
+            "users' real one with --max-speed M_PER_S (max_speed=)."
+        )
+
+
+_NEEDED_BY_ALL = (
+    Need.of_stage("a possible top speed (--max-speed)", check_top_speed),
+    Need.of_stage("coordinates in metres, not degrees", check_metres),
+)
+
+
 def check_needs(name: str, method: Method, measurements: Measurements) -> None:
     """Refuses measurements that lack something that the method declares."""
     unmet = [need for need in method.needs if need.is_checked_first and not need.is_met(measurements)]
@@ -59,7 +75,7 @@ def what_methods_lack(
         junk, is_finite: what a pass over all the CSI has found.
     """
     common = [] if is_finite else ["CSI without infinite values"]
-    common += [] if _METRES.is_met(outline) else [_METRES.what]
+    common += next(([need.what] for need in _NEEDED_BY_ALL if not need.is_met(outline)), [])
 
     @cache
     def tester(is_normalised: bool) -> Callable[[Need], bool]:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 
 from channelchart.charting.constraints import Constraints
-from channelchart.charting.devices import check_device
+from channelchart.charting.devices import check_device, reporting_memory
 from channelchart.measurements import Anchors, MeasurementsLike, as_measurements
 from channelchart.measurements.degrees import check_metres
 from channelchart.measurements.junk_text import junk_notes
-from channelchart.methods.admission import Admitted, check_needs
+from channelchart.methods.admission import Admitted, check_needs, check_top_speed
 from channelchart.methods.history import TrainingHistory
 from channelchart.methods.model import Model
 from channelchart.methods.recipe import Method
@@ -76,6 +76,7 @@ def fit(
     stated = {"anchors": anchors, "max_speed_mps": max_speed, "floor_plan": floor_plan}
     overrides = {name: value for name, value in stated.items() if value is not None}
     given = replace(as_measurements(measurements), **overrides)  # type: ignore[arg-type]
+    check_top_speed(given)
     check_metres(given)
     given, junk, levels, site = Admitted.of(given, recipe.is_normalised)
     offered = {
@@ -89,7 +90,7 @@ def fit(
     # A user's function gets a copy, so that the next method finds the data unchanged.
     seen = site.normalised(given) if recipe.is_normalised else deepcopy(given)
     check_needs(reference.name, recipe, seen)
-    with own_threads() if recipe.is_normalised else nullcontext():
+    with own_threads() if recipe.is_normalised else nullcontext(), reporting_memory():
         fitted = recipe.fit(seen, chosen, seed, device, **parts)
     used = (fitted.settings or chosen).model_dump(mode="json")
     if isinstance(inner := fitted.locator, Model):  # The user's function called `fit` itself.

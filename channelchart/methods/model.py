@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from channelchart.charting.devices import check_device
+from channelchart.charting.devices import check_device, reporting_memory
 from channelchart.charting.own_encoder import OwnEncoder
 from channelchart.features.own import OwnFeatures
 from channelchart.measurements import Anchors, Measurements, MeasurementsLike, as_measurements
@@ -149,7 +149,8 @@ class Model:
             measurements = self._with_admitted_anchors(measurements)
         runner = self._runner
         site = self.site if runner is self.locator else replace(self.site, level=1.0, origin_m=np.zeros(3))
-        positions, radius, unfamiliar = runner.estimate(site.normalised(measurements, gain_db or 0), options)
+        with reporting_memory():
+            positions, radius, unfamiliar = runner.estimate(site.normalised(measurements, gain_db or 0), options)
         if self.in_metres:
             positions = positions + site.origin_m[: positions.shape[1]]
         return Estimate(positions, radius, unfamiliar), levels

@@ -64,7 +64,8 @@ def build(tree: Any) -> Any:
     def built(stored: Stored) -> Any:
         if stored.tag not in _classes:
             raise InputError(
-                f"it holds a {stored.tag!r}; if that class is your own, import its module before loading the model"
+                f"it holds a {stored.tag!r}; if that class is your own, import its module before loading the model, "
+                "or name its file with --code FILE.py"
             )
         return _classes[stored.tag](**stored.fields)
 

@@ -21,7 +21,10 @@ from channelchart.support.errors import InputError
 from channelchart.support.user_code import Code, name_of
 
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
-_BOOKKEEPING = {"__module__", "__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+_BOOKKEEPING = {
+    *("__module__", "__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl"),
+    *("__annotate_func__", "__annotations_cache__"),  # One holds the line number, and the other fills on first use.
+}
 
 _registering = threading.Lock()
 

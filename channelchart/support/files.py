@@ -21,6 +21,11 @@ def existing_file(path: PathLike) -> Path:
     return path
 
 
+def readable(name: str) -> str:
+    r"""Text from a file's name, fit for a table, a figure or HDF5. A byte that is not UTF-8 becomes, say, \xe9."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def check_output(path: PathLike, *, force: bool = False, inputs: Iterable[PathLike] = ()) -> Path:
     """Refuses an output that is one of the inputs, or that exists unless `force`. Call it before long work."""
     path = Path(path)

@@ -81,6 +81,15 @@ def hall():
     return cc.simulate("hall", overrides={"users.count": 60, "radio.subcarriers": 8}).measurements
 
 
+@pytest.mark.parametrize("speed_mps", [1e300, 1e-30])
+def test_an_impossible_top_speed_is_refused_but_its_file_still_opens(small_dataset, speed_mps, tmp_path):
+    cc.Dataset(replace(small_dataset.measurements, max_speed_mps=speed_mps)).save(tmp_path / "d.h5")
+    assert cc.summarize(tmp_path / "d.h5").methods["auto"] == ["a possible top speed (--max-speed)"]
+    with pytest.raises(cc.InputError, match="top speed must be between"):
+        cc.fit(cc.load_dataset(tmp_path / "d.h5"))
+    assert cc.fit(cc.load_dataset(tmp_path / "d.h5"), "fingerprint", max_speed=3).max_speed_mps == 3
+
+
 def test_auto_is_not_listed_for_a_survey_that_it_refuses():
     lacking = check(replace(hall(), antenna_positions_m=1000 * hall().antenna_positions_m), ["auto", "pca"])
     assert "antenna positions" in lacking["auto"][0]

@@ -69,6 +69,17 @@ def test_a_function_sees_the_measurements_as_given_and_cannot_change_them(small_
     assert (model.method, scored["mean_m"], scored.protocol["anchors_left_out"]) == ("ours", 0, 60)
 
 
+def test_annotations_may_name_what_only_a_type_checker_imports(small_dataset):
+    def locate(new: Unknown) -> Unknown:  # noqa: F821
+        return zeros(new)
+
+    def ours(measurements: Unknown, seed, steps: int = 5, kind: Unknown | None = None):  # noqa: F821
+        return SimpleNamespace(locate=locate)
+
+    model = cc.fit(small_dataset, ours, settings={"steps": 9.0})
+    assert model.locate(small_dataset).shape == (300, 2) and repr(model.settings) == "{'steps': 9, 'kind': None}"
+
+
 def test_keyword_parameters_are_settings(small_dataset):
     def ours(measurements, seed, steps: int = 5, *, squash=np.tanh, device="cpu"):
         return SimpleNamespace(locate=zeros, notes=f"{steps} steps on {device}")
@@ -137,7 +148,8 @@ def test_the_digest_follows_the_file_and_what_it_imports(folder):
 def test_the_digest_of_a_notebooks_function_follows_what_it_uses_and_nothing_else():
     def digest(width=1, rate=2, other=3, file="cell"):
         cell = (
-            f"other = {other}\nclass Net:\n def f(self): return {width}\nrate = {rate}\nours = lambda m, s: Net(rate)"
+            f"other = {other}\nclass Net:\n size: int\n def f(self): return {width}\n"
+            f"rate = {rate}\nours = lambda m, s: Net(rate)"
         )
         names = {"__name__": "__main__"}
         exec(compile("\n" * other + cell, file, "exec"), names)
@@ -184,3 +196,20 @@ def test_a_package_adds_a_method_by_entry_point(small_dataset, folder):
     assert method_names()[-2:] == ("eigenmaps", "centre") and "mine" not in sys.modules
     assert cc.fit(small_dataset, "centre", settings={"scale": 0}).locate(small_dataset).max() == 0
     assert not refer_to("pca").is_own
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "CUDA out of memory. Tried to allocate 2.00 GiB.",
+        "CUDA error: out of memory",
+        "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+    ],
+)
+def test_a_full_gpu_gets_a_message_in_fitting_and_in_locating(small_dataset, text):
+    def fail(*arguments, **settings):
+        raise RuntimeError(text)
+
+    for method in (fail, giving(fail)):
+        with pytest.raises(cc.InputError, match=r"GPU is out of memory.*--device cpu"):
+            cc.fit(small_dataset, method).locate(small_dataset)

@@ -94,6 +94,7 @@ class Beyond(cc.Term):
         ({"encoder": nn.Linear(7, 2)}, r"must map features \(2, 16\) to points \(2, 2\), but it fails"),
         ({"encoder": nn.Linear(16, 5)}, "but it gives"),
         ({"encoder": lambda shape, dimensions: None}, "must return a torch.nn.Module"),
+        ({"encoder": lambda: nn.Linear(2**30, 2**20)}, "^Out of memory"),
         ({"terms": [Beyond()]}, "row numbers from 0 to 299"),
         ({"constraints": cc.Constraints.frd([[0, 300]], 1), "method": "plain"}, "the rows are 0 to 299"),
         ({"features": beams, "method": "pca", "settings": {}}, "pca takes no features.*plain, fad, fad-mad, geodesic"),
