@@ -20,7 +20,6 @@ from channelchart.importers.recording import PER_SAMPLE, Fields, Recording, chec
 from channelchart.importers.side_arrays import read_side_files
 from channelchart.importers.sources import find_sources
 from channelchart.importers.subcarriers import TapWindow, absolute_frequencies
-from channelchart.importers.times import usual_step
 from channelchart.measurements import STATIC, Measurements
 from channelchart.support import progress
 from channelchart.support.blocks import VALUES_PER_BLOCK
@@ -91,10 +90,9 @@ class Conversion:
         self._anchors = self._geometry.anchors
         self._site = self._site_fields(site) | self._geometry.site
         self._order, self._window = self._plan_subcarriers()
-        outline = self._outline()
-        self._geometry.check_metres(outline)
-        if np.isfinite(step_s := usual_step(outline.timestamps_s[outline.track == outline.track.max()])):
-            self._notes.append(f"The samples are about {step_s:.3g} s apart")
+        self._geometry.check_metres(self._outline())
+        if np.isfinite(step_s := _usual_step_s(self._known_columns)):
+            self._notes.append(f"The samples of a track are about {step_s:.3g} s apart")
         self._lowest_m = self._highest_m = np.full(2, np.nan)
 
     def notes(self) -> list[str]:
@@ -194,7 +192,7 @@ class Conversion:
             columns["track"] = outline.track
             is_one_user = outline.track.max() == 0
             self._notes.append(
-                "No tracks are given: the samples with a time are taken as one moving user (--track)"
+                "No tracks are given: each file's samples with a time are taken as one moving user (--track)"
                 if is_one_user
                 else "No tracks are given and times repeat or are missing: every sample is taken as static (--track)"
             )
@@ -234,6 +232,17 @@ class Conversion:
         window = None if options.subcarriers in (None, count) else TapWindow(count, self.shape[3], frequencies)
         self._site["frequencies_hz"] = frequencies if window is None else window.frequencies_hz
         return ranks, window
+
+
+def _usual_step_s(runs: Sequence[Fields]) -> float:
+    """The median time between a moving user's samples; NaN if there are none."""
+    steps_s = [np.empty(0)]
+    for run in runs:
+        if "timestamps_s" in run and "track" in run:
+            order = np.lexsort((run["timestamps_s"], run["track"]))
+            track, own_s = run["track"][order], np.diff(run["timestamps_s"][order])
+            steps_s.append(own_s[(track[1:] == track[:-1]) & (track[1:] != STATIC) & (own_s > 0)])
+    return float(np.median(joined)) if len(joined := np.concatenate(steps_s)) else np.nan
 
 
 def _gathered(blocks: Iterator[tuple[Dataset, int]]) -> Iterator[tuple[Dataset, int]]:

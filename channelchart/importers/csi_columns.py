@@ -1,10 +1,13 @@
 """Which columns of a table hold the CSI, and which axes their titles stand for."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -112,7 +115,7 @@ def _matching(patterns: str, numbers: Numbers, groups: Mapping[str, ColumnGroup]
     ]
     for group in groups.values():
         if {*group.titles.flat} == {*titles} if titles else words(group.name) == words(patterns):
-            are_receivers = not _CSI_WORDS & _words(group.name) and _any_levels(group.titles.flat, numbers)
+            are_receivers = not _CSI_WORDS & _words(group.name) and _with_levels(group.titles.flat, numbers)
             return _listed(titles or list(group.titles.flat), numbers) if are_receivers else group
     return _listed(list(dict.fromkeys(titles)), numbers) if titles else None
 
@@ -120,18 +123,18 @@ def _matching(patterns: str, numbers: Numbers, groups: Mapping[str, ColumnGroup]
 def _listed(titles: Sequence[str], numbers: Numbers) -> ColumnGroup:
     """Columns in the order given, which are receivers if they hold levels."""
     name = ", ".join(titles) if len(titles) <= 8 else f"{titles[0]} to {titles[-1]}"
-    return ColumnGroup(name, np.array(titles), ("array" if _any_levels(titles, numbers) else None,))
+    return ColumnGroup(name, np.array(titles), ("array" if _with_levels(titles, numbers) else None,))
 
 
 def _receivers(numbers: Numbers) -> ColumnGroup | None:
     """The columns of levels in dBm, and those beside them that never heard anything."""
-    titles = [title for title in numbers if not _NOT_A_RECEIVER.search(" ".join(words(title)))]
-    heard = [title for title in titles if _any_levels([title], numbers)]
+    titles = [title for title in numbers if not _is_no_receiver(title)]
+    heard = _with_levels(titles, numbers)
     if len(stated := [title for title in heard if {*DECIBEL_WORDS} & _words(title)]) > 1:
         heard, titles = stated, [title for title in titles if {*DECIBEL_WORDS} & _words(title)]
     if not heard:
         return None
-    highest, patterns = max(np.nanmax(numbers[title]) for title in heard), set(map(_pattern, heard))
+    highest, patterns = np.nanmax([numbers[title] for title in heard]), set(map(_pattern, heard))
     chosen = [
         title
         for title in titles
@@ -140,8 +143,15 @@ def _receivers(numbers: Numbers) -> ColumnGroup | None:
     return _listed(chosen, numbers) if len(chosen) > 1 else None
 
 
-def _any_levels(titles: Iterable[str], numbers: Numbers) -> bool:
-    return any(not np.iscomplexobj(numbers[title]) and look_like_dbm(numbers[title]) for title in titles)
+@lru_cache(2**14)  # Each of hundreds of files may have the same thousands of columns.
+def _is_no_receiver(title: str) -> bool:
+    return bool(_NOT_A_RECEIVER.search(" ".join(words(title))))
+
+
+def _with_levels(titles: Iterable[str], numbers: Numbers) -> list[str]:
+    """Those of the columns that hold levels in dBm."""
+    real = [title for title in titles if numbers[title].dtype.kind != "c"]
+    return list(compress(real, look_like_dbm(np.array([numbers[title] for title in real]).T))) if real else []
 
 
 def _numbered_groups(titles: Sequence[str]) -> dict[str, ColumnGroup]:
@@ -159,23 +169,26 @@ def _numbered_groups(titles: Sequence[str]) -> dict[str, ColumnGroup]:
         indices = tuple(np.unique(row) for row in table)
         if np.prod([len(index) for index in indices], dtype=float) == len(members) == np.unique(table, axis=1).shape[1]:
             grid = np.array(members)[np.lexsort(table[::-1])].reshape([len(index) for index in indices])
-            groups[pattern] = ColumnGroup(pattern, grid, _roles(pattern), indices)
+            groups[pattern] = ColumnGroup(pattern, grid, _roles(pattern, grid.shape), indices)
     return groups
 
 
-def _roles(pattern: str) -> tuple[str | None, ...]:
-    """The word before a number names its axis. The last number may go without one."""
-    roles = [_ROLE_OF.get("".join(words(before)[-1:])) for before in pattern.split("#")[:-1]]
-    if roles[-1] is None and None not in roles[:-1]:
+def _roles(pattern: str, shape: tuple[int, ...]) -> tuple[str | None, ...]:
+    """The word before a number names its axis. The last number may go without one, as may one that never changes."""
+    named = [_ROLE_OF.get("".join(words(before)[-1:])) for before in pattern.split("#")[:-1]]
+    roles = [role or ("antenna" if length == 1 else None) for role, length in zip(named, shape, strict=True)]
+    if roles.count(None) == 1 and math.prod(shape[(last := roles.index(None)) + 1 :]) == 1:
         own = _words(pattern)
         is_receiver = own & {*DECIBEL_WORDS, "power"} and not own & _CSI_WORDS
-        roles[-1] = "tap" if is_impulse_response(pattern) else "array" if is_receiver else "subcarrier"
+        roles[last] = "tap" if is_impulse_response(pattern) else "array" if is_receiver else "subcarrier"
     return tuple(roles)
 
 
+@lru_cache(2**14)
 def _pattern(title: str) -> str:
     return _INDEX.sub("#", title.replace("#", ""))
 
 
-def _words(name: str) -> set[str]:
-    return {*words(_pattern(name))}
+@lru_cache(2**14)
+def _words(name: str) -> frozenset[str]:
+    return frozenset(words(_pattern(name)))

@@ -46,11 +46,11 @@ def judge_levels(name: str, values: np.ndarray, options: ImportOptions, *, may_b
     return Levels(unit, _stand_ins(values) if unit == "db" and options.not_heard is None else stated)
 
 
-def look_like_dbm(values: np.ndarray) -> bool:
-    """Whether the values are negative, apart from one that may stand for "not heard"."""
-    values = values[~np.isnan(values)]
-    heard = values[values < max(values.max(initial=0), 0)]
-    return len(heard) > 0 and heard.max() < 0 and np.median(heard) < -10
+def look_like_dbm(values: np.ndarray) -> np.ndarray:
+    """For each column of (rows, ...), whether it is negative, apart from one value that may stand for "not heard"."""
+    is_heard = values < np.fmax.reduce(values, axis=0, initial=0)
+    is_mostly_low = 2 * (values < -10).sum(axis=0) > is_heard.sum(axis=0)
+    return is_mostly_low & ~(is_heard & (values >= 0)).any(axis=0)
 
 
 def _unit(name: str, values: np.ndarray, may_be_signed: bool) -> str:

@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from channelchart.importers.format import Format, Request
@@ -54,14 +55,21 @@ class Sources:
 
 def find_sources(listed: Sequence[PathLike], options: ImportOptions) -> Sources:
     notes: list[str] = []
-    found = [
-        path
+    known = list(formats())
+
+    @cache
+    def recognises(format: Format, path: Path) -> bool:
+        return format.recognises(path, options)
+
+    groups = [
+        _folder_contents(entry, known, recognises, notes) if entry.is_dir() else [existing_file(entry)]
         for entry in map(Path, listed)
-        for path in (_folder_contents(entry, options, notes) if entry.is_dir() else [existing_file(entry)])
     ]
-    paths = list({path.absolute(): path for path in found}.values())
-    for format in formats():
-        if files := [path for path in paths if format.recognises(path, options)]:
+    paths = list({path.absolute(): path for group in groups for path in group}.values())
+    for format in known:
+        # A folder may have a million files, all of one kind.
+        if any(recognises(format, group[0]) for group in groups):
+            files = [path for path in paths if recognises(format, path)]
             break
     else:
         raise _unknown([path for path in paths if path.suffix.lower() != ".json"])
@@ -71,7 +79,7 @@ def find_sources(listed: Sequence[PathLike], options: ImportOptions) -> Sources:
             tables.append(path)
         elif path.suffix.lower() == ".json" and "spec" in format.options:
             companions.append(path)
-        elif any(other.recognises(path, options) for other in formats()):
+        elif any(recognises(other, path) for other in known):
             raise InputError(
                 f"{path} cannot be joined to {format.name}. Import it by itself, or name what it holds with an option "
                 "such as --positions FILE."
@@ -94,13 +102,15 @@ def in_numeric_order(paths: Sequence[Path]) -> list[Path]:
     return ordered
 
 
-def _folder_contents(folder: Path, options: ImportOptions, notes: list[str]) -> list[Path]:
+def _folder_contents(
+    folder: Path, known: Sequence[Format], recognises: Callable[[Format, Path], bool], notes: list[str]
+) -> list[Path]:
     """The files of one kind in a folder and in those just below it."""
     paths = [path for pattern in ("[!.]*", "[!.]*/[!.]*") for path in sorted(folder.glob(pattern)) if path.is_file()]
-    for format in formats():
+    for format in known:
         for suffix in format.suffixes:
             candidates = [path for path in paths if path.suffix.lower() == suffix]
-            if found := [path for path in candidates if format.recognises(path, options)]:
+            if found := [path for path in candidates if recognises(format, path)]:
                 notes.append(f"{folder}: {len(found):,} {suffix} files, in numeric order")
                 if skipped := sorted({*candidates} - {*found}):
                     notes.append(f"Not used, being no {format.name}: {', '.join(path.name for path in skipped[:10])}")

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -90,14 +91,15 @@ def joined_columns(tables: Sequence[WideTable]) -> Mapping[str, np.ndarray]:
 
 def leniently(cells: Sequence[str]) -> np.ndarray:
     """(cells,), with NaN for any text."""
-    values = np.array([_number_or_nan(cell) for cell in cells], complex)
-    return values if values.imag.any() else values.real
+    values = list(map(_number_or_nan, cells))
+    return np.array(values if any(value.imag for value in values) else [value.real for value in values])
 
 
 def _is_filled(line: str) -> bool:
     return bool(re.search(r"\d", line)) and not line.startswith("#")
 
 
+@lru_cache(2**14)  # Levels repeat, and so do the titles of many files.
 def _number_or_nan(cell: str) -> complex:
     with suppress(ValueError):
         return as_number(cell.strip().replace("\u2212", "-"))

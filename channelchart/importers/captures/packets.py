@@ -122,9 +122,8 @@ def scaled(csi: np.ndarray, level_dbm: np.ndarray, stream: int) -> tuple[np.ndar
     with np.errstate(all="ignore"):
         gain = np.where(has_level[:, None], np.sqrt(10 ** (level_dbm / 10) / covered), 1)
         kept = csi[..., stream : stream + 1].sum(axis=-1).transpose(0, 2, 1)
-        return np.where(kept.any(axis=-1, keepdims=True), kept * gain[..., None], np.nan).astype(
-            np.complex64
-        ), has_level
+        kept = np.where(kept.any(axis=-1, keepdims=True), kept * gain[..., None], np.nan)
+    return kept.astype(np.complex64), has_level
 
 
 def with_antennas(csi: np.ndarray, count: int) -> np.ndarray:

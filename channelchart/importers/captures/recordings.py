@@ -35,7 +35,8 @@ def capture_format(
 def _recordings(kind: str, captures: Sequence[Capture], options: ImportOptions) -> list[Recording]:
     wanted = [_wanted(capture, options) for capture in captures]
     band = sum((Counter({band: len(own[band]) for band in own}) for own in wanted), Counter()).most_common(1)[0][0]
-    notes = [f"{kind}: {len(band.tones)} subcarriers of stream {options.stream or 0}"]
+    width_mhz = (band.tones[-1] - band.tones[0] + 1) * band.spacing_hz / 1e6
+    notes = [f"{kind}: {len(band.tones)} subcarriers over {width_mhz:.3g} MHz, of stream {options.stream or 0}"]
     files = [_usable(capture, own, band, notes) for capture, own in zip(captures, wanted, strict=True)]
     files = _with_antennas_in_use(files)
     notes += _sender_notes(files)
@@ -46,6 +47,9 @@ def _recordings(kind: str, captures: Sequence[Capture], options: ImportOptions) 
             _recording(name, packets.csi[:, None], packets.clock_s, packets.sender, band, notes)
             for name, packets in zip(names, files, strict=True)
         ]
+    for name, packets in zip(names, files, strict=True):
+        if np.isnan(packets.clock_s).any():
+            raise InputError(f"The clock in {name} stands still, so it cannot be joined by time. Use --join runs.")
     if not all(capture.knows_the_time for capture in captures):
         files = on_one_clock(files, names, notes)
     csi, times_s, senders = joined_by_time(files)
@@ -92,7 +96,11 @@ def _usable(capture: Capture, by_band: dict[Band, Packets], band: Band, notes: l
     elif not packets.has_level.all():
         notes.append(f"{capture.path}: {np.sum(~packets.has_level):,} packets with no received level are left out")
         packets = packets.chosen(packets.has_level)
-    return replace(packets, clock_s=capture.times_s(packets))
+    times_s = capture.times_s(packets)
+    if len(packets) > 1 and not np.ptp(times_s):
+        notes.append(f"The clock in {capture.path} stands still, so the times are unknown (--timestamps FILE)")
+        times_s = np.full(len(packets), np.nan)
+    return replace(packets, clock_s=times_s)
 
 
 def _with_antennas_in_use(files: Sequence[Packets]) -> list[Packets]:

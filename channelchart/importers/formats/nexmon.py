@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from channelchart.importers.captures.packets import Band, Capture, Packets, addresses, channel_hz, scaled, tones_in_use
+from channelchart.importers.captures.frame_widths import BINS_PER_CHANNEL, filled_tones, without_rotation
+from channelchart.importers.captures.packets import Band, Capture, Packets, addresses, channel_hz, scaled
 from channelchart.importers.captures.recordings import capture_format
 from channelchart.importers.captures.records import decoded, file_start, has_read, read_capture, split_records
 from channelchart.importers.options import ImportOptions
@@ -21,8 +22,6 @@ _FILE_HEADER_BYTES, _RECORD_HEADER_BYTES = 24, 16
 _SOURCE, _CHANSPEC, _CHIP, _CSI_START = slice(22, 28), slice(72, 74), slice(74, 76), 76
 _CHIPS = {1: "4339", 101: "43455c0", 0xA6DC: "43455c0", 3: "4358", 0xDEAD: "4358", 106: "4366c0", 0xE834: "4366c0"}
 _WIDTH_BITS, _WIDTHS_MHZ = 0x3800, {0x1000: 20, 0x1800: 40, 0x2000: 80}
-# Pilots do not follow the channel in frames of several streams. A legacy frame at 20 MHz ends at subcarrier 26.
-_LEFT_OUT = {20: (7, 21, 27, 28), 40: (11, 25, 53), 80: (11, 39, 75, 103)}
 _OLD_MAGIC = 0x11111111  # Newer firmware has the RSSI and the frame's type in the last two of these bytes.
 _LONGEST_FRAME_GAP_S = 1e-3
 
@@ -66,18 +65,22 @@ def _read(path: Path, options: ImportOptions) -> Capture:
     capture.count = damaged
     for (channel, width_mhz), numbers in by_channel.items():
         chip = options.chip or _chip(path, records[numbers[0]])
-        tones = np.array([tone for tone in tones_in_use(width_mhz) if abs(tone) not in _LEFT_OUT[width_mhz]])
         decode, header = partial(_decode, chip, width_mhz), bytes(content[:_FILE_HEADER_BYTES])
-        blocks = [_columns(reader, tones) for _, reader in decoded(path, [records[n] for n in numbers], decode, header)]
+        blocks = [_columns(reader) for _, reader in decoded(path, [records[n] for n in numbers], decode, header)]
         columns = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
-        frames = _frames(columns | {"number": np.array(numbers)}, options.stream or 0)
-        capture.count += len(frames)
-        capture.add(Band(tuple(tones), channel_hz(channel)), frames)
+        matrices, frames = _frames(columns | {"number": np.array(numbers)})
+        capture.count += len(matrices)
+        for tones, rows in filled_tones(matrices):
+            own = {name: values[rows] for name, values in frames.items()}
+            filled = without_rotation(matrices[rows][:, tones], tones)
+            csi, has_level = scaled(filled, own["level_dbm"][:, None], options.stream or 0)
+            packets = Packets(csi, own["number"], own["clock_s"], own["sender"], own["sequence"] >> 4, has_level)
+            capture.add(Band(tuple(tones.tolist()), channel_hz(channel)), packets)
     return capture
 
 
 def _bins(width_mhz: int) -> int:
-    return 64 * width_mhz // 20
+    return BINS_PER_CHANNEL * width_mhz // 20
 
 
 def _chip(path: Path, record: memoryview) -> str:
@@ -88,13 +91,11 @@ def _chip(path: Path, record: memoryview) -> str:
     return _CHIPS[code]
 
 
-def _columns(reader: Any, tones: np.ndarray) -> dict[str, np.ndarray]:
+def _columns(reader: Any) -> dict[str, np.ndarray]:
     rssi = (reader.magic >> 16).astype(np.int8)
     has_rssi = (reader.magic != _OLD_MAGIC) & (rssi > -128) & (rssi < 0)
     return {
-        "csi": reader.csi[:, tones].astype(
-            np.complex64
-        ),  # The bins are in the FFT's order, so negative ones come last.
+        "csi": reader.csi.astype(np.complex64),
         "level_dbm": np.where(has_rssi, rssi, np.nan),
         "clock_s": reader.sec + reader.usec * (1e-9 if reader.nano else 1e-6),
         "sender": addresses(reader.src_addr.tolist()),
@@ -104,16 +105,14 @@ def _columns(reader: Any, tones: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def _frames(columns: dict[str, np.ndarray], stream: int) -> Packets:
-    """Gathers the UDP packets of each Wi-Fi frame, whose cores are the antennas."""
+def _frames(columns: dict[str, np.ndarray]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Gathers the UDP packets of each Wi-Fi frame: its CSI (frames, bins, cores, streams) and its other columns."""
     starts = _frame_starts(columns)
     frame = np.searchsorted(starts, np.arange(len(columns["core"])), side="right") - 1
     shape = (len(starts), columns["csi"].shape[1], columns["core"].max() + 1, columns["stream"].max() + 1)
     matrices = np.zeros(shape, np.complex64)
     matrices[frame, :, columns["core"], columns["stream"]] = columns["csi"]
-    first = {name: values[starts] for name, values in columns.items() if name != "csi"}
-    csi, has_level = scaled(matrices, first["level_dbm"][:, None], stream)
-    return Packets(csi, first["number"], first["clock_s"], first["sender"], first["sequence"] >> 4, has_level)
+    return matrices, {name: values[starts] for name, values in columns.items() if name != "csi"}
 
 
 def _frame_starts(columns: dict[str, np.ndarray]) -> list[int]:

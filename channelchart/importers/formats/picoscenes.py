@@ -41,10 +41,11 @@ def _read(path: Path, options: ImportOptions) -> Capture:
         senders, sequences = addresses(header["Addr2"].tolist()), header["Sequence"].astype(int)
         kinds = each_kind(info["NumTones"], info["CarrierFreq"], info["SubcarrierBandwidth"], info["DeviceType"])
         for (count, carrier_hz, spacing_hz, device), rows in kinds:
+            # For the AX200 and AX210, csiread skips the pilots and repeats the last number in their place.
             tones = reader.raw["CSI"]["SubcarrierIndex"][rows[0], :count]
-            if not count or (np.diff(tones) <= 0).any():
+            if not count or (np.diff(tones := tones[: tones.argmax() + 1]) <= 0).any():
                 continue
-            stored = reader.raw["CSI"]["CSI"][:, :count][rows]
+            stored = reader.raw["CSI"]["CSI"][:, : len(tones)][rows]
             if device == _INTEL_5300:
                 stored = _by_antenna(stored, info["ANTSEL"][rows], info["NumRx"][rows])
             csi, has_level = scaled(stored, _levels_dbm(radio[rows], device), options.stream or 0)
@@ -64,9 +65,13 @@ def _by_antenna(csi: np.ndarray, selection: np.ndarray, chains: np.ndarray) -> n
 
 def _levels_dbm(radio: np.ndarray, device: int) -> np.ndarray:
     """(packets, 1), or (packets, 4) where each chain has its own gain control. A software radio gives 0."""
-    names = ("RSSI1", "RSSI2", "RSSI3", "RSSI") if device == _ATHEROS_9300 else ("RSSI",)
-    levels = np.column_stack([radio[name] for name in names])
-    return np.where((levels < 0) & (levels > -128), levels, np.nan)
+    levels = np.column_stack([radio[name] for name in ("RSSI1", "RSSI2", "RSSI3", "RSSI")])
+    levels = np.where((levels < 0) & (levels > -128), levels, np.nan)
+    if device == _ATHEROS_9300:
+        return levels
+    # The stated total of an Intel 5300 lies some 15 dB below the sum of its chains.
+    total_mw = np.nansum(10 ** (levels[:, :3] / 10), axis=1, keepdims=True)
+    return 10 * np.log10(np.where(total_mw > 0, total_mw, 10 ** (levels[:, 3:] / 10)))
 
 
 FORMAT = capture_format("PicoScenes captures", lambda path: file_start(path, 8)[4:] == _MAGIC, _read, (".csi",))
