@@ -46,6 +46,7 @@ def test_names_stay_text_and_anchors_with_heights_make_it_3d(tmp_path):
     ("text", "output", "message"),
     [
         (CLEAN, "edges.csv", "also an input"),
+        (CLEAN.replace("distance", "distance (ns)"), "out.csv", "not in a unit of distance"),
         (CLEAN + ",7,1\n", "out.csv", "line 5"),
         (CLEAN + "Door,2,1\n7,door,5\n", "out.csv", "only in letter case"),
         (CLEAN + "3,4,1\n", "out.csv", "2 pieces, of 3 and 2 nodes"),

@@ -33,3 +33,27 @@ def test_a_dataset_survives_loading_and_saving_in_octave(tmp_path, random_csi, s
         np.testing.assert_array_equal(data.positions, positions)
     with pytest.raises(InputError, match="-v7"):
         import_dataset(tmp_path / "text.mat")
+
+
+def test_octave_cells_structs_ranges_and_strings(tmp_path):
+    script = """
+        for n = 1:11
+          H{n} = n * [1 2 3; 4 5 6] + 1i; run(n).csi = H{n}; run(n).pos = [n 0]; trace{n} = run(n);
+        end
+        time = 0:0.5:5; site = 'laboratory';
+        for format = {'-hdf5', '-v7'}
+          save(format{1}, ['cells' format{1}], 'H', 'time', 'site');
+          save(format{1}, ['structs' format{1}], 'run', 'time', 'site');
+          save(format{1}, ['trace' format{1}], 'trace', 'time', 'site');
+        end
+    """
+    subprocess.run(["octave-cli", "--norc", "--eval", script], cwd=tmp_path, check=True, capture_output=True)
+    expected = np.arange(1, 12)[:, None, None] * np.arange(1, 7).reshape(2, 3) + 1j
+    paths = list(tmp_path.iterdir())
+    assert len(paths) == 6
+    for path in paths:
+        data = import_dataset(path, axes="sample,antenna,subcarrier")
+        np.testing.assert_array_equal(data.measurements.csi[:, 0], expected)
+        np.testing.assert_array_equal(data.measurements.timestamps_s, np.arange(11) / 2)
+        assert "site" not in data.provenance["import_notes"]
+        assert path.name.startswith("cells") or data.positions[:, 0].tolist() == list(range(1, 12))

@@ -1,4 +1,4 @@
-"""The layouts here are those that Sionna 2.2 and DeepMIMO 4.0.5 return."""
+"""The layouts here are those that Sionna 2.2 and DeepMIMO 3 and 4 return."""
 
 from types import SimpleNamespace
 
@@ -70,20 +70,33 @@ def test_sionna_mistakes(random_csi, shape, options, cause):
         from_sionna(random_csi(*shape), users="rx", **RADIO | options)
 
 
-def test_deepmimo_keeps_blocked_users_and_places_the_antennas(random_csi):
-    channel = random_csi(3, 1, 4, 2)
-    channel[1] = 0
-    station = SimpleNamespace(
+def test_sionna_paths_evolve_to_the_time_step():
+    def cir(normalize_delays, out_type, num_time_steps=1, sampling_frequency=1.0):
+        doppler = np.exp(2j * np.pi * 10 * np.arange(num_time_steps) / sampling_frequency)
+        return np.ones((1, 1, 1, 2, 1, 1)) * doppler, np.zeros((1, 1, 1))
+
+    data = from_sionna(SimpleNamespace(cir=cir), users="rx", time_step=25, sampling_frequency_hz=1e3, **RADIO)
+    np.testing.assert_allclose(data.measurements.csi, 1j, atol=1e-6)
+
+
+def base_station(channel, users_m=None, mast_m=(0, 0, 5), **ofdm):
+    return SimpleNamespace(
         channel=channel,
-        rx_pos=np.eye(3),
-        tx_pos=np.array([[0, 0, 5]]),
+        rx_pos=np.eye(3) if users_m is None else users_m,
+        tx_pos=np.array([mast_m]),
         rt_params={"frequency": 299_792_458},
         ch_params={
             "freq_domain": 1,
-            "ofdm": {"subcarriers": 10, "bandwidth": 1e7, "selected_subcarriers": [0, 4]},
+            "ofdm": {"subcarriers": 10, "bandwidth": 1e7, "selected_subcarriers": [0, 4]} | ofdm,
             "bs_antenna": {"shape": [2, 2], "spacing": 0.5, "rotation": [0, 0, 90]},
         },
     )
+
+
+def test_deepmimo_keeps_blocked_users_and_places_the_antennas(random_csi):
+    channel = random_csi(3, 1, 4, 2)
+    channel[1] = 0
+    station = base_station(channel)
     found = from_deepmimo(SimpleNamespace(datasets=[station, station])).measurements
     np.testing.assert_array_equal(found.csi[[0, 2], 1], channel[[0, 2], 0])
     assert np.isnan(found.csi[1]).all() and channel[1].sum() == 0
@@ -92,3 +105,45 @@ def test_deepmimo_keeps_blocked_users_and_places_the_antennas(random_csi):
     station.ch_params["freq_domain"] = 0
     with pytest.raises(InputError, match="freq_domain=True"):
         from_deepmimo(station)
+
+
+@pytest.mark.parametrize("stations", [1, 2])
+def test_deepmimo_snapshots_follow_each_other_as_samples(random_csi, stations):
+    channels = random_csi(2, 3, 1, 4, 2)
+    scenes = [base_station(channel, np.eye(3) + n) for n, channel in enumerate(channels)]
+    if stations > 1:
+        scenes = [SimpleNamespace(datasets=[scene] * stations) for scene in scenes]
+    data = from_deepmimo(SimpleNamespace(datasets=scenes, n_scenes=2, timestamps=np.array([0, 0.5])))
+    found = data.measurements
+    np.testing.assert_array_equal(found.csi, channels.reshape(6, 1, 4, 2).repeat(stations, axis=1))
+    assert found.track.tolist() == [0, 1, 2] * 2 and found.timestamps_s.tolist() == [0] * 3 + [0.5] * 3
+    assert data.positions[:, 0].tolist() == [1, 0, 0, 2, 1, 1]
+
+
+def test_deepmimo_snapshots_need_fixed_base_stations(random_csi):
+    scenes = [base_station(random_csi(3, 1, 4, 2), mast_m=(x, 0, 5)) for x in (0, 1)]
+    with pytest.raises(InputError, match="moves between the snapshots"):
+        from_deepmimo(SimpleNamespace(datasets=scenes, n_scenes=2))
+
+
+def test_deepmimo_receive_filter_folds_the_upper_subcarriers_below_the_carrier():
+    count, delay_taps = 64, 30.4
+    response = np.fft.fft(np.sinc(np.arange(count) - delay_taps))
+    station = base_station(
+        np.tile(response, (3, 1, 4, 1)), subcarriers=count, selected_subcarriers=range(count), rx_filter=1
+    )
+    found = from_deepmimo(station).measurements
+    offsets_hz = found.frequencies_hz - 299_792_458
+    assert offsets_hz[[0, 32]].tolist() == [-5e6, 0]
+    path = np.exp(-2j * np.pi * offsets_hz * delay_taps / 1e7)
+    np.testing.assert_allclose(found.csi[0, 0, 0, 4:-4], path[4:-4], atol=0.1)
+
+
+def test_deepmimo_version_3_needs_only_its_frequencies(random_csi):
+    channel = random_csi(3, 1, 4, 6)
+    result = [{"user": {"channel": channel, "location": np.eye(3)}, "location": np.ones(3)}] * 2
+    with pytest.raises(InputError, match="`frequencies_hz` for the 6 subcarriers"):
+        from_deepmimo(result)
+    data = from_deepmimo(result, frequencies_hz=2e9 + OFFSETS_HZ)
+    np.testing.assert_array_equal(data.measurements.csi, channel.repeat(2, axis=1))
+    np.testing.assert_array_equal(data.positions, np.eye(3))

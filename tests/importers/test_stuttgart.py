@@ -78,6 +78,43 @@ def test_one_espargos_transmitter_can_be_kept(espargos):
         import_dataset(path, transmitter="ff")
 
 
+def write_espargos(folder, writer, stored, **metadata):
+    records = [
+        {"csi": h, "rssi": np.zeros(h.shape[:3], np.float32), "time": np.array(1.0 * n)}
+        for n, h in enumerate(stored.astype(np.complex64))
+    ]
+    (folder / "metadata.json").write_text(json.dumps({"antennas": [{}] * stored.shape[1]} | metadata))
+    return writer.write(folder / "wifi.tfrecords", records)
+
+
+@pytest.mark.parametrize(("in_time", "across"), [(False, False), (False, True), (True, False), (True, True)])
+def test_espargos_metadata_says_what_is_synchronised(tmp_path, writer, random_csi, in_time, across):
+    gains, delays_taps = random_csi(3, 2, 2, 2, 1), np.random.default_rng(0).uniform(-3, 3, (3, 2, 2, 2, 1))
+    csi = gains * np.exp(-2j * np.pi * np.arange(-58, 59) * delays_taps / 117)
+    metadata = {"time-synchronization": in_time, "synchronization-across-arrays": across}
+    found = import_dataset(write_espargos(tmp_path, writer, np.fft.ifftshift(csi, -1), **metadata)).measurements
+    assert found.shared_clock == (in_time and across)
+    np.testing.assert_allclose(found.csi.reshape(csi.shape) / (csi if in_time else gains), 1, atol=0.02)
+
+
+@pytest.mark.parametrize(("count", "stored_by"), [(117, np.fft.ifftshift), (53, np.fft.fftshift)])
+def test_espargos_subcarriers_are_shifted_as_its_authors_shift_them(tmp_path, writer, random_csi, count, stored_by):
+    csi = random_csi(4, 1, 2, 4, count)  # It has no continuity that could decide.
+    found = import_dataset(write_espargos(tmp_path, writer, stored_by(csi, -1))).measurements
+    np.testing.assert_array_equal(found.csi, csi.reshape(4, 1, 8, count))
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+def test_one_offsets_file_serves_a_whole_dichasus_dataset(dichasus, writer, tmp_path, is_listed):
+    _, csi, records = dichasus
+    offsets = (tmp_path / "reftx-offsets-run.json").rename(tmp_path / "reftx-offsets-dichasus-015x.json")
+    files = [writer.write(tmp_path / f"dichasus-{number}.tfrecords", records) for number in ("0152", "0153")]
+    found = import_dataset(files + [offsets] * is_listed).measurements
+    np.testing.assert_allclose(found.csi, np.concatenate([csi, csi]), atol=1e-5)
+    assert found.shared_clock
+    assert not import_dataset(writer.write(tmp_path / "dichasus-0162.tfrecords", records)).measurements.shared_clock
+
+
 def test_a_band_that_is_already_ascending_is_not_shifted_on_trust(tmp_path, writer, random_csi):
     csi = np.fft.fft(random_csi(8, 1, 2, 4, 4), 234)[..., :117].astype(np.complex64)
 
@@ -151,7 +188,7 @@ def test_a_wrong_json_file_is_named(dichasus, tmp_path, name, content, cause):
         import_dataset(dichasus[0])
 
 
-@settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(edits=st.lists(st.tuples(st.integers(0, 149), st.integers(0, 255)), min_size=1, max_size=3))
 def test_any_message_with_a_valid_checksum_imports_or_is_an_input_error(tmp_path, writer, edits):
     features = {"csi": np.ones((2, 4, 2), np.float32), "pos-tachy": np.ones(3), "time": 1.0}

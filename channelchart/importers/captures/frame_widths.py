@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from channelchart.importers.captures.packets import each_kind, tones_in_use
+from channelchart.importers.captures.packets import PILOTS, each_kind, tones_in_use
 
 BINS_PER_CHANNEL = 64
 
 # Pilots do not follow the channel in frames of several streams. A legacy frame at 20 MHz ends at subcarrier 26.
-_LEFT_OUT = {20: (7, 21, 27, 28), 40: (11, 25, 53), 80: (11, 39, 75, 103)}
+_LEFT_OUT = PILOTS | {20: (*PILOTS[20], 27, 28)}
 _LEGACY_NULLS = np.r_[-32:-26, 0, 27:32]
 # Shares of the strongest channel's power: below the first a channel may be noise, and below the second it is.
 _WEAK, _EMPTY = 0.25, 0.003

@@ -10,6 +10,7 @@ import numpy as np
 from channelchart.importers.times import COUNTER_RANGE
 
 WIFI_SPACING_HZ = 312.5e3
+PILOTS = {20: (7, 21), 40: (11, 25, 53), 80: (11, 39, 75, 103)}  # on both sides of the carrier, by width in MHz
 # The highest and the lowest number of a subcarrier in use, for each width in MHz (IEEE 802.11n and ac).
 _EDGES = {20: (28, 1), 40: (58, 2), 80: (122, 2)}
 

@@ -73,7 +73,7 @@ def _wanted(capture: Capture, options: ImportOptions) -> dict[Band, Packets]:
         stream = f" of stream {options.stream}. Choose another --stream" if options.stream else ". Check the capture"
         raise InputError(f"{capture.path} has no packet with CSI{stream}.")
     if (lost := capture.count - sum(map(len, by_band.values()))) > 0:
-        capture.notes.append(f"{capture.path}: {lost:,} packets are damaged or lack the stream, and are left out")
+        capture.notes.append(f"{capture.path}: {lost:,} packets cannot be read or lack the stream, and are left out")
     capture.by_band.clear()
     if options.transmitter is None:
         return by_band
