@@ -10,6 +10,7 @@ import h5py
 
 from channelchart.dataset import Dataset, open_dataset
 from channelchart.scenario import Scenario, ScenarioLike, ScenarioReader
+from channelchart.scenario.ray_tracing import is_scene_file
 from channelchart.support.errors import InputError
 from channelchart.support.settings import validate
 
@@ -21,13 +22,19 @@ def scenario_and_seed(
     reader: ScenarioReader | None = None,
 ) -> tuple[Scenario, int]:
     """A `seed` of None becomes the dataset's own, or 0. The `reader` notes which files are read."""
-    reader, own_seed = reader or ScenarioReader(), 0
+    reader, own_seed, provenance = reader or ScenarioReader(), 0, None
     if isinstance(source, Dataset):
-        source, own_seed = stored_scenario(source.provenance)
+        provenance = source.provenance
     elif isinstance(source, str | os.PathLike) and _is_dataset(Path(source)):
         reader.inputs.append(path := Path(source))
         with open_dataset(path) as file:
-            source, own_seed = stored_scenario(file.outline.provenance)
+            provenance = file.outline.provenance
+    if provenance is not None:
+        source, own_seed = stored_scenario(provenance)
+        # A scene can load plug-ins, so whoever made the dataset must not choose the file.
+        if is_scene_file(scene := source.channel.sionna.scene) and "channel.sionna.scene" not in (overrides or {}):
+            raise InputError(f"This dataset does not hold its scene, {scene!r}. Set channel.sionna.scene to that file.")
+    assert not isinstance(source, Dataset)
     return reader.load(source, overrides), own_seed if seed is None else seed
 
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from channelchart.scenario.environment import Environment
 from channelchart.scenario.geojson import check_keys, with_drawing
+from channelchart.scenario.ray_tracing import is_scene_file
 from channelchart.scenario.schema import Scenario
 from channelchart.support.errors import InputError, unknown_name
-from channelchart.support.files import PathLike, existing_file
+from channelchart.support.files import PathLike, existing_file, readable
 from channelchart.support.settings import overridden, read_toml, validate
 from channelchart.support.tables import read_table
 
@@ -60,10 +61,13 @@ class ScenarioReader:
             values = self._with_base(source, Path(), SCENARIOS)
         else:
             path = self._find(str(source), Path(), SCENARIOS)
-            values = self._with_base({"name": path.stem, **read_toml(path)}, path.parent, SCENARIOS)
+            values = self._with_base({"name": readable(path.stem), **read_toml(path)}, path.parent, SCENARIOS)
         for key, value in (overrides or {}).items():
             values = self._with_files(_with_override(values, key, value), Path())
-        return validate(Scenario, self._with_drawing(values))
+        scenario = validate(Scenario, self._with_drawing(values))
+        if is_scene_file(scene := scenario.channel.sionna.scene):
+            self.inputs.append(Path(str(scene)))
+        return scenario
 
     def _find(self, name: str, folder: Path, library: Path | None = None) -> Path:
         path = folder / expanduser(name)  # noqa: PTH111 (Path's own raises on a name like ~old.toml)
@@ -102,7 +106,7 @@ class ScenarioReader:
             if isinstance(channel.get("quadriga_path"), str | Path):
                 channel["quadriga_path"] = str(folder.resolve() / expanduser(channel["quadriga_path"]))  # noqa: PTH111
             tracing = channel.get("sionna")
-            if isinstance(tracing, Mapping) and (scene := str(tracing.get("scene"))).lower().endswith(".xml"):
+            if isinstance(tracing, Mapping) and is_scene_file(scene := str(tracing.get("scene"))):
                 channel["sionna"] = {**tracing, "scene": str(folder.resolve() / expanduser(scene))}  # noqa: PTH111
         return values
 

@@ -6,6 +6,11 @@ from channelchart.scenario.quantities import Whole
 from channelchart.support.settings import Settings
 
 
+def is_scene_file(scene: object) -> bool:
+    """As opposed to the name of one of Sionna's own scenes."""
+    return str(scene).lower().endswith(".xml")
+
+
 class RayTracing(Settings):
     """What Sionna RT traces, and how thoroughly.
 

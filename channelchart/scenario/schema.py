@@ -2,6 +2,7 @@
 
 import json
 import math
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -103,7 +104,7 @@ class Scenario(Settings):
     def _environment_follows_the_plan(cls, channel: Channel, info: ValidationInfo) -> Channel:
         """The usual default has a macro cell's clusters, whose delays no room or street has."""
         plan, area = info.data.get("floor_plan"), info.data.get("area")
-        if not (plan and area) or channel.generator != "builtin" or "environment" in channel.model_fields_set:
+        if not (plan and area) or channel.generator == "quadriga" or "environment" in channel.model_fields_set:
             return channel
         is_indoors = plan.ceiling or np.ptp(area.bounds, axis=0).max() < WIDEST_BUILDING_M
         return channel.model_copy(update={"environment": "indoor-office" if is_indoors else "umi"})
@@ -183,9 +184,11 @@ class Scenario(Settings):
         return self.model_dump(exclude={"area"} - self.model_fields_set, exclude_none=True)
 
     def to_json(self) -> str:
-        """Every setting, with the contents of the files that the scenario named."""
+        """Every setting, with the contents of the files that the scenario named; of a scene file, only its name."""
         values = self.to_dict()
         values["channel"].pop("quadriga_path", None)
+        if scene := self.channel.sionna.scene:  # Its folder belongs to one machine too.
+            values["channel"]["sionna"]["scene"] = Path(scene).name
         if np.isinf(self.radio.snr_db):
             values["radio"]["snr_db"] = "inf"  # JSON has no infinity
         return json.dumps(values)

@@ -15,6 +15,8 @@ from channelchart.channels.sionna.rays import Rays
 from channelchart.channels.sionna.site import Site, open_site
 from channelchart.measurements.arrays import SPEED_OF_LIGHT_MPS, phasor
 from channelchart.scenario import Placement, Scenario, place_users
+from channelchart.scenario.antennas import spots
+from channelchart.scenario.ray_tracing import RayTracing
 from channelchart.support import progress
 from channelchart.support.blocks import row_blocks
 from channelchart.support.seeds import stream
@@ -38,13 +40,12 @@ class Sionna(Generator):
     def __init__(self, scenario: Scenario, users: Placement, seed: int, tracer: TracerProcess, site: Site) -> None:
         super().__init__(scenario, users, seed)
         self.tracer, self.site = tracer, site
-        self.centres_m = self.antennas_m.mean(axis=1)
-        span_m = np.ptp(np.vstack([scenario.area.bounds, self.centres_m[:, :2]]), axis=0)
+        span_m = np.ptp(np.vstack([scenario.area.bounds, *self.antennas_m[..., :2]]), axis=0)
         given = scenario.channel.sionna
         rays = given.rays or int(np.clip(round(RAYS_PER_METRE * np.hypot(*span_m), -3), FEWEST_RAYS, MOST_RAYS))
         self.settings = given.model_copy(update={"rays": rays})
         self.batch = min(max(1, VISITS_PER_CALL // (rays * max(1, given.depth))), MOST_USERS_PER_CALL, len(users))
-        self.is_in_sight = np.zeros((len(users), len(self.centres_m)), bool)
+        self.is_in_sight = np.zeros((len(users), len(scenario.arrays)), bool)
         self.is_silent = np.zeros_like(self.is_in_sight)
 
     @classmethod
@@ -66,17 +67,15 @@ class Sionna(Generator):
         return super().chunks(self.batch)
 
     def paths(self, chunk: slice, array: int) -> Iterator[Paths]:
-        rays, count = self._trace(chunk, array), chunk.stop - chunk.start
-        self.is_in_sight[chunk, array] = rays.line_of_sight[:count]
-        self.is_silent[chunk, array] = ~rays.amplitudes[:count].any(axis=1)
-        offsets_m = self.antennas_m[array] - self.centres_m[array]
-        amplitudes = rays.amplitudes * self.scenario.arrays[array].amplitude(rays.directions)
-        for rows in row_blocks(count, 8 * len(offsets_m) * max(1, amplitudes.shape[1])):
-            # Each path is a spherical wave from the user's mirror image, so that large arrays see its curvature.
-            images_m = rays.directions[rows] * rays.lengths_m[rows, :, None]
-            lengths_m = np.linalg.norm(images_m[:, None] - offsets_m[:, None], axis=-1)
-            gains = amplitudes[rows, None] * phasor(lengths_m / self.scenario.radio.wavelength_m)
-            yield Paths(gains.astype(np.complex64), lengths_m / SPEED_OF_LIGHT_MPS, rows)
+        antennas_m, count = self.antennas_m[array], chunk.stop - chunk.start
+        groups, is_heard = spots(antennas_m), np.zeros(count, bool)
+        for antennas in groups:
+            rays = self._trace(chunk, array, antennas_m[antennas].mean(axis=0), self.settings)
+            is_heard |= rays.amplitudes[:count].any(axis=1)
+            yield from self._at_antennas(rays, count, array, antennas)
+        if len(groups) > 1:  # The line of sight is that of the array's middle.
+            rays = self._trace(chunk, array, antennas_m.mean(axis=0), self.settings.model_copy(update={"depth": 0}))
+        self.is_in_sight[chunk, array], self.is_silent[chunk, array] = rays.line_of_sight[:count], ~is_heard
 
     def line_of_sight(self, chunk: slice, array: int) -> np.ndarray:
         return self.is_in_sight[chunk, array]
@@ -90,9 +89,20 @@ class Sionna(Generator):
                     "Check that it stands clear of walls and roofs, or raise channel.sionna.depth and rays."
                 )
 
-    def _trace(self, chunk: slice, array: int) -> Rays:
+    def _trace(self, chunk: slice, array: int, spot_m: np.ndarray, settings: RayTracing) -> Rays:
         # The last batch is filled up, since Sionna compiles its kernels anew for each number of users.
         users_m = np.resize(self.users.positions_m[chunk], (self.batch, 3)) - self.site.origin_m
         # One seed for all of an array's calls sends the same rays, so that neighbours find the same paths.
         seed = int(stream(self.scenario.seed_of_site(self.seed), "sionna rays", array).integers(2**31))
-        return self.tracer.call("trace", self.centres_m[array] - self.site.origin_m, users_m, self.settings, seed)
+        return self.tracer.call("trace", spot_m - self.site.origin_m, users_m, settings, seed)
+
+    def _at_antennas(self, rays: Rays, count: int, array: int, antennas: np.ndarray) -> Iterator[Paths]:
+        """The first `count` users' paths at these antennas, from those that were traced to their middle."""
+        offsets_m = self.antennas_m[array, antennas] - self.antennas_m[array, antennas].mean(axis=0)
+        amplitudes = rays.amplitudes * self.scenario.arrays[array].amplitude(rays.directions)
+        for rows in row_blocks(count, 8 * len(antennas) * max(1, amplitudes.shape[1])):
+            # Each path is a spherical wave from the user's mirror image, so that large arrays see its curvature.
+            images_m = rays.directions[rows] * rays.lengths_m[rows, :, None]
+            lengths_m = np.linalg.norm(images_m[:, None] - offsets_m[:, None], axis=-1)
+            gains = amplitudes[rows, None] * phasor(lengths_m / self.scenario.radio.wavelength_m)
+            yield Paths(gains.astype(np.complex64), lengths_m / SPEED_OF_LIGHT_MPS, rows, antennas)

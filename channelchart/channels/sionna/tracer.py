@@ -1,6 +1,7 @@
 """Every call to Sionna RT. Only the process of `process.py` imports this module."""
 
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import ParseError
 
 import drjit as dr
@@ -8,22 +9,37 @@ import mitsuba as mi
 import numpy as np
 from sionna import rt
 from sionna.rt.path_solvers.sb_candidate_generator import SBCandidateGenerator
+from sionna.rt.path_solvers.sb_deterministic import SBDeterministicCandidateGenerator
 
 from channelchart.channels.sionna.meshes import Mesh
 from channelchart.channels.sionna.rays import Rays
 from channelchart.measurements.arrays import SPEED_OF_LIGHT_MPS, direction
-from channelchart.scenario.ray_tracing import RayTracing
+from channelchart.scenario.ray_tracing import RayTracing, is_scene_file
 from channelchart.support.errors import InputError, unknown_name
 from channelchart.support.files import existing_file
 
 BUNDLED = {path.stem: path for path in sorted(Path(rt.__file__).parent.glob("scenes/*/*.xml"))}
-# Of one call, whose users have some hundreds each.
-MOST_CANDIDATES = 1_000_000
+# Room for the candidate paths of one call, whose users have some hundreds each. It grows if they have more.
+FIRST_ROOM = 1_000_000
 # Sionna drops a path whose hash collides with another's. Its own table, a tenth of this, loses 2% of them in an office.
 SBCandidateGenerator.MIN_SPEC_COUNT_SIZE = 10_000_019
 # The ground is sought from just above z = 0, so that a floor at 0 is found and not the underside of its slab.
 ABOVE_ZERO_M = 0.01
 BESIDE_M = 0.02 * np.array([[3, 1], [-1, 3], [-3, -1], [1, -3]])
+
+
+class _AllCandidates(SBDeterministicCandidateGenerator):
+    """Sionna silently drops the candidates for which it has no room. This traces again with more."""
+
+    room = FIRST_ROOM
+
+    def __call__(self, **arguments: Any) -> Any:
+        while True:
+            candidates = super().__call__(**arguments | {"max_num_paths_per_src": self.room})
+            if candidates.paths_counter[0] < self.room:
+                return candidates
+            del candidates
+            self.room *= 2
 
 
 class Tracer:
@@ -32,6 +48,7 @@ class Tracer:
     def __init__(self) -> None:
         self.scene = rt.Scene()
         self.solver = rt.PathSolver(deterministic=True)
+        self.solver._candidate_generator = _AllCandidates()
 
     def limit_threads(self, count: int) -> None:
         dr.set_thread_count(count)
@@ -41,7 +58,7 @@ class Tracer:
 
     def load(self, name: str) -> np.ndarray:
         """Opens a bundled scene or a file, and returns its lowest and highest corner (2, 3)."""
-        is_file = name.lower().endswith(".xml")
+        is_file = is_scene_file(name)
         if not is_file and name.lower() not in BUNDLED:
             error = unknown_name("scene", name, BUNDLED)
             raise InputError(f"{error} A scene of your own is a Mitsuba file whose name ends in .xml.")
@@ -61,7 +78,7 @@ class Tracer:
         except ValueError as error:
             raise InputError(
                 f"{error}, {carrier_hz / 1e9:g} GHz. Change radio.carrier_hz or the material: ITU-R P.2040 covers "
-                "most from 1 to 40 GHz, and the kinds of ground up to 10 GHz."
+                "most from 1 to 40 GHz, the kinds of ground up to 10 GHz, and floorboard from 50 GHz."
             ) from None
         self.scene.tx_array = rt.PlanarArray(num_rows=1, num_cols=1, pattern="iso", polarization="V")
         self.scene.rx_array = self.scene.tx_array
@@ -95,7 +112,6 @@ class Tracer:
             self.scene,
             max_depth=settings.depth,
             samples_per_src=settings.rays,
-            max_num_paths_per_src=MOST_CANDIDATES,
             refraction=settings.transmission,
             diffraction=settings.diffraction,
             seed=seed,
