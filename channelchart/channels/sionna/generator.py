@@ -16,7 +16,6 @@ from channelchart.channels.sionna.site import Site, open_site
 from channelchart.measurements.arrays import SPEED_OF_LIGHT_MPS, phasor
 from channelchart.scenario import Placement, Scenario, place_users
 from channelchart.scenario.antennas import spots
-from channelchart.scenario.ray_tracing import RayTracing
 from channelchart.support import progress
 from channelchart.support.blocks import row_blocks
 from channelchart.support.seeds import stream
@@ -27,6 +26,8 @@ FEWEST_RAYS, MOST_RAYS = 10_000, 100_000
 # Sionna keeps some 100 bytes for each ray, bounce and user of a call.
 VISITS_PER_CALL = 4_000_000
 MOST_USERS_PER_CALL = 100
+# Room for the candidate paths of one call, whose users have some hundreds each. It grows if they have more.
+FIRST_ROOM = 1_000_000
 # With more of an array's links silent than this, the array is probably misplaced.
 USUAL_SILENCE = 0.5
 
@@ -45,14 +46,19 @@ class Sionna(Generator):
         rays = given.rays or int(np.clip(round(RAYS_PER_METRE * np.hypot(*span_m), -3), FEWEST_RAYS, MOST_RAYS))
         self.settings = given.model_copy(update={"rays": rays})
         self.batch = min(max(1, VISITS_PER_CALL // (rays * max(1, given.depth))), MOST_USERS_PER_CALL, len(users))
-        self.is_in_sight = np.zeros((len(users), len(scenario.arrays)), bool)
+        self.is_in_sight = np.column_stack(
+            [
+                tracer.call("line_of_sight", centre_m - site.origin_m, users.positions_m - site.origin_m)
+                for centre_m in self.antennas_m.mean(axis=1)
+            ]
+        )
         self.is_silent = np.zeros_like(self.is_in_sight)
 
     @classmethod
     def set_up(cls, scenario: Scenario, seed: int, workers: int) -> Self:
         with ExitStack() as on_failure, progress.task("Starting Sionna RT"):
             tracer = on_failure.enter_context(closing(TracerProcess()))
-            tracer.call("limit_threads", workers)
+            tracer.call("allot", workers, FIRST_ROOM)
             site = open_site(scenario, tracer)
             users = place_users(site.scenario, seed)
             generator = cls(scenario, replace(users, positions_m=site.on_ground(users.positions_m)), seed, tracer, site)
@@ -68,14 +74,12 @@ class Sionna(Generator):
 
     def paths(self, chunk: slice, array: int) -> Iterator[Paths]:
         antennas_m, count = self.antennas_m[array], chunk.stop - chunk.start
-        groups, is_heard = spots(antennas_m), np.zeros(count, bool)
-        for antennas in groups:
-            rays = self._trace(chunk, array, antennas_m[antennas].mean(axis=0), self.settings)
+        is_heard = np.zeros(count, bool)
+        for antennas in spots(antennas_m):
+            rays = self._trace(chunk, array, antennas_m[antennas].mean(axis=0))
             is_heard |= rays.amplitudes[:count].any(axis=1)
             yield from self._at_antennas(rays, count, array, antennas)
-        if len(groups) > 1:  # The line of sight is that of the array's middle.
-            rays = self._trace(chunk, array, antennas_m.mean(axis=0), self.settings.model_copy(update={"depth": 0}))
-        self.is_in_sight[chunk, array], self.is_silent[chunk, array] = rays.line_of_sight[:count], ~is_heard
+        self.is_silent[chunk, array] = ~is_heard
 
     def line_of_sight(self, chunk: slice, array: int) -> np.ndarray:
         return self.is_in_sight[chunk, array]
@@ -89,12 +93,12 @@ class Sionna(Generator):
                     "Check that it stands clear of walls and roofs, or raise channel.sionna.depth and rays."
                 )
 
-    def _trace(self, chunk: slice, array: int, spot_m: np.ndarray, settings: RayTracing) -> Rays:
+    def _trace(self, chunk: slice, array: int, spot_m: np.ndarray) -> Rays:
         # The last batch is filled up, since Sionna compiles its kernels anew for each number of users.
         users_m = np.resize(self.users.positions_m[chunk], (self.batch, 3)) - self.site.origin_m
         # One seed for all of an array's calls sends the same rays, so that neighbours find the same paths.
         seed = int(stream(self.scenario.seed_of_site(self.seed), "sionna rays", array).integers(2**31))
-        return self.tracer.call("trace", spot_m - self.site.origin_m, users_m, settings, seed)
+        return self.tracer.call("trace", spot_m - self.site.origin_m, users_m, self.settings, seed)
 
     def _at_antennas(self, rays: Rays, count: int, array: int, antennas: np.ndarray) -> Iterator[Paths]:
         """The first `count` users' paths at these antennas, from those that were traced to their middle."""

@@ -19,8 +19,6 @@ from channelchart.support.errors import InputError, unknown_name
 from channelchart.support.files import existing_file
 
 BUNDLED = {path.stem: path for path in sorted(Path(rt.__file__).parent.glob("scenes/*/*.xml"))}
-# Room for the candidate paths of one call, whose users have some hundreds each. It grows if they have more.
-FIRST_ROOM = 1_000_000
 # Sionna drops a path whose hash collides with another's. Its own table, a tenth of this, loses 2% of them in an office.
 SBCandidateGenerator.MIN_SPEC_COUNT_SIZE = 10_000_019
 # The ground is sought from just above z = 0, so that a floor at 0 is found and not the underside of its slab.
@@ -31,7 +29,9 @@ BESIDE_M = 0.02 * np.array([[3, 1], [-1, 3], [-3, -1], [1, -3]])
 class _AllCandidates(SBDeterministicCandidateGenerator):
     """Sionna silently drops the candidates for which it has no room. This traces again with more."""
 
-    room = FIRST_ROOM
+    def __init__(self, room: int) -> None:
+        super().__init__()
+        self.room = room
 
     def __call__(self, **arguments: Any) -> Any:
         while True:
@@ -48,12 +48,13 @@ class Tracer:
     def __init__(self) -> None:
         self.scene = rt.Scene()
         self.solver = rt.PathSolver(deterministic=True)
-        self.solver._candidate_generator = _AllCandidates()
 
-    def limit_threads(self, count: int) -> None:
-        dr.set_thread_count(count)
+    def allot(self, threads: int, room: int) -> None:
+        dr.set_thread_count(threads)
+        self.solver._candidate_generator = _AllCandidates(room)
 
     def build(self, meshes: list[Mesh]) -> None:
+        self.scene = rt.Scene()
         self.scene.edit(add=[_scene_object(mesh, f"mesh{number}") for number, mesh in enumerate(meshes)])
 
     def load(self, name: str) -> np.ndarray:
@@ -65,8 +66,10 @@ class Tracer:
         path = existing_file(name) if is_file else BUNDLED[name.lower()]
         try:
             self.scene = rt.load_scene(str(path))
-        except (ParseError, RuntimeError, ValueError) as error:
-            raise InputError(f"Sionna RT cannot load {path}: {error}") from None
+        except (ParseError, RuntimeError, TypeError, ValueError) as error:
+            # A material's fault comes wrapped in a whole traceback.
+            cause = str(error).strip().splitlines()[-1]
+            raise InputError(f"Sionna RT cannot load {path}: {cause}") from None
         if not self.scene.objects:
             raise InputError(f"{path} holds no shapes. Export the scene in Mitsuba's format, with its meshes.")
         box = self.scene.mi_scene.bbox()
@@ -102,6 +105,11 @@ class Tracer:
             triangles.append(vertices_m[mesh.faces_buffer().numpy().reshape(-1, 3)])
         return np.concatenate(triangles)
 
+    def line_of_sight(self, centre_m: np.ndarray, users_m: np.ndarray) -> np.ndarray:
+        """Whether (n,) nothing cuts the straight path from a point (3,) to the users (n, 3)."""
+        starts = mi.Point3f(np.broadcast_to(centre_m, users_m.shape).T)
+        return ~self.scene.mi_scene.ray_test(rt.utils.spawn_ray_to(starts, mi.Point3f(users_m.T))).numpy()
+
     def trace(self, centre_m: np.ndarray, users_m: np.ndarray, settings: RayTracing, seed: int) -> Rays:
         """The paths from a point (3,) to the users (n, 3)."""
         for name in [*self.scene.transmitters, *self.scene.receivers]:
@@ -120,12 +128,10 @@ class Tracer:
             values.numpy().reshape(len(users_m), -1)
             for values in (paths.valid, *paths.a, paths.tau, paths.theta_t, paths.phi_t)
         )
-        is_direct = ~paths.interactions.numpy().any(axis=0).reshape(is_valid.shape)
         return Rays(
             amplitudes=np.where(is_valid, real + 1j * imaginary, 0),
             lengths_m=np.where(is_valid, delays_s.astype(float) * SPEED_OF_LIGHT_MPS, 0),
             directions=direction(azimuths, np.pi / 2 - zeniths),
-            line_of_sight=(is_valid & is_direct).any(axis=1),
         )
 
 
