@@ -63,7 +63,8 @@ class Conversion:
         sources = find_sources(self._listed, options)
         side_files, side_notes = read_side_files(sources.tables, options)
         hints = {field: file.values if file.index is None else None for field, file in side_files.items()}
-        self._recordings = sources.open(options, hints)
+        file_names = next((file.files for file in side_files.values() if file.files), ())
+        self._recordings = sources.open(options, hints, file_names)
         first = self._recordings[0]
         self._starts = [0]
         for recording in self._recordings:

@@ -94,7 +94,11 @@ def find_csi_columns(numbers: Numbers, options: ImportOptions) -> tuple[list[Col
     )
     if not candidates and (receivers := _receivers(numbers)):
         return [receivers], False
-    candidates = candidates or [n for n in every if groups[n.first].titles.size >= _LEAST_UNNAMED_COLUMNS]
+    candidates = (
+        candidates
+        or [names for names in every if {*DECIBEL_WORDS} & _words(names.first)]
+        or [names for names in every if groups[names.first].titles.size >= _LEAST_UNNAMED_COLUMNS]
+    )
     if len(candidates) > 1:
         listed = " or ".join(names.first.replace("#", "*") for names in candidates)
         raise InputError(f"The CSI could be in the columns {listed}. Say which with --csi, in quotes.")

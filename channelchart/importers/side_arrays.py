@@ -24,17 +24,21 @@ from channelchart.support.units import SI_PER_UNIT
 class SideFile:
     """One field from a file of its own, in SI units or, in the order that `degrees` gives, latitude and longitude.
 
-    `index` numbers the samples that a table lists.
+    `index` numbers the samples that a table lists, and `files` names the files that it describes, in its order.
     """
 
     path: Path
     values: np.ndarray
     index: np.ndarray | None = None
     degrees: str | None = None
+    files: Sequence[str] = ()
 
     @classmethod
-    def of_table(cls, path: Path, read: np.ndarray | Coordinates, index: np.ndarray | None = None) -> Self:
-        return cls(path, read.values, index, read.degrees) if isinstance(read, Coordinates) else cls(path, read, index)
+    def of_table(
+        cls, path: Path, read: np.ndarray | Coordinates, index: np.ndarray | None = None, files: Sequence[str] = ()
+    ) -> Self:
+        values, degrees = (read.values, read.degrees) if isinstance(read, Coordinates) else (read, None)
+        return cls(path, values, index, degrees, files)
 
     def for_shape(self, field: str, shape: tuple[int, ...], repeats: int, run_lengths: Sequence[int]) -> np.ndarray:
         """`run_lengths` counts the rows of each recording, since a table may have one position or track for each."""
@@ -62,7 +66,7 @@ def read_side_files(tables: Sequence[Path], options: ImportOptions) -> tuple[dic
             if field in found:
                 option = OPTION_OF[field]
                 raise InputError(f"Both {found[field].path} and {path} give the {option}. Choose with --{option} FILE.")
-            found[field] = SideFile.of_table(path, values, table.index)
+            found[field] = SideFile.of_table(path, values, table.index, table.files)
     for field, option in OPTION_OF.items():
         if is_file(source := getattr(options, option)):
             found[field] = _read_side_file(field, existing_file(source), options, notes)
@@ -80,7 +84,7 @@ def _read_side_file(field: str, path: Path, options: ImportOptions, notes: list[
     if field in side_tables.SAMPLE_COLUMNS:
         table = side_tables.read_sample_table(path, [field], options)
         notes += table.notes
-        return SideFile.of_table(path, table.fields[field], table.index)
+        return SideFile.of_table(path, table.fields[field], table.index, table.files)
     if field == "frequencies_hz":
         return SideFile.of_table(path, side_tables.read_frequencies(path))
     return SideFile.of_table(path, side_tables.read_antenna_positions(path, options.position_unit))

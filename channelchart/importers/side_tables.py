@@ -42,11 +42,12 @@ ALIASES = {
     "time": [
         f"{start} {name} {end}"
         for name in ("time", "times", "timestamp", "timestamps", "datetime")
-        for start in ("", "unix", "epoch", "elapsed", "gps", "utc")
-        for end in ("", "utc", "unix", "epoch")
+        for start in ("", "unix", "epoch", "elapsed", "gps", "utc", "local", "rx", "sample", "relative")
+        for end in ("", "utc", "unix", "epoch", "elapsed", "since start")
     ]
-    + ["t", "ts", "elapsed", "seconds"],
+    + ["t", "ts", "elapsed"],
     "track": ("track_id", "user", "user_id", "trajectory", "trajectory_id"),
+    "file": ("filename", "path", "filepath"),
     "frequency_hz": ("frequencies_hz", "frequency", "freq", "f"),
 }
 _PAIRS = (("x", "y"), ("latitude", "longitude"))
@@ -60,11 +61,15 @@ SAMPLE_COLUMNS = {
 
 @dataclass(frozen=True)
 class SampleTable:
-    """What a table says of each sample. The "positions" are `Coordinates`; `index` numbers the rows' samples."""
+    """What a table says of each sample. The "positions" are `Coordinates`; `index` numbers the rows' samples.
+
+    `files` are the names in its column of files, in the order in which they first appear.
+    """
 
     fields: Fields
     index: np.ndarray | None
     notes: list[str]
+    files: list[str]
 
 
 def read_anchor_table(path: PathLike, unit: str | None) -> tuple[np.ndarray, Coordinates, np.ndarray]:
@@ -83,11 +88,12 @@ def read_sample_table(path: Path, wanted: Collection[str], options: ImportOption
     """Those of the `wanted` per-sample fields that the file has, which must be at least one."""
     choices = [group for field in wanted for group in (_PAIRS if field == "positions" else [SAMPLE_COLUMNS[field]])]
     optional = [column for field in wanted for column in SAMPLE_COLUMNS[field]]
-    table = read_table(path, (), ("index", *optional), ALIASES, one_of=choices)
+    table = read_table(path, (), ("index", "file", *optional), ALIASES, one_of=choices)
     fields, notes = sample_fields(table, options)
     if table.others:
         notes.append(f"Not used in {path}: {', '.join(table.others[:30])}")
-    return SampleTable(fields, _distinct_sample_numbers(table), notes)
+    files = list(dict.fromkeys(table.texts("file"))) if "file" in table else []
+    return SampleTable(fields, _distinct_sample_numbers(table), notes, files)
 
 
 def sample_fields(table: Table, options: ImportOptions) -> tuple[Fields, list[str]]:
@@ -184,16 +190,17 @@ def _lengths(table: Table, column: str, unit: str | None, *, missing: bool) -> n
 
 
 def _times(table: Table, unit: str | None) -> np.ndarray:
-    if not re.match(r"\s*\d{4}-\d\d-\d\d", next(filter(None, table.cells["time"]), "")):
+    if not re.match(r"\s*\d+(:|[-/]\w+[-/]|\.\d\d?\.| [A-Za-z]{3})", next(filter(None, table.cells["time"]), "")):
         return in_seconds(str(table.path), table.written_numbers("time", missing=True), table.units.get("time", unit))
     seconds = np.full(len(table), np.nan)
     for row, text in enumerate(table.texts("time")):
         try:
             if text:
-                moment = datetime.fromisoformat(text)
+                moment = datetime.fromisoformat(text.replace("/", "-"))
                 seconds[row] = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         except ValueError:
-            raise table.error(row, "time", "is not a time such as 2025-03-31 14:05:00.25. Correct it.") from None
+            problem = "is not a time such as 2025-03-31 14:05:00.25. Write it so, or as a number of seconds."
+            raise table.error(row, "time", problem) from None
     return seconds
 
 

@@ -28,14 +28,33 @@ class Sources:
     def paths(self) -> list[Path]:
         return [*self.files, *self.tables, *self.companions]
 
-    def open(self, options: ImportOptions, given: Fields) -> list[Recording]:
-        """`given` has the fields of the side files."""
+    def open(self, options: ImportOptions, given: Fields, file_names: Sequence[str]) -> list[Recording]:
+        """`given` has the fields of the side files, and `file_names` the column of files in one of them."""
         for name in options.particular():
             if name not in self.format.options:
                 remedy = "Give it a CSV or .npy file, or none." if name in OPTION_OF.values() else "Leave it out."
                 raise InputError(f"The layout of {self.format.name} leaves no use for this {flag(name)}. {remedy}")
-        files = self._ordered(options.order, is_paired=bool(given) or options.anchors not in (None, "none"))
+        is_paired = bool(given) or options.anchors not in (None, "none")
+        files = self._as_named(file_names) or self._ordered(options.order, is_paired=is_paired)
         return self.format.open(Request(files, options, given, self.companions))
+
+    def _as_named(self, names: Sequence[str]) -> list[Path]:
+        """The files in the order of the names, which may lack the folder or suffix. Empty if they name other things."""
+        by_ending = defaultdict(set)
+        for path in self.files if names else ():
+            for parts in path.parts, path.with_suffix("").parts:
+                for start in range(len(parts)):
+                    by_ending[parts[start:]].add(path)
+        matches = [by_ending[Path(name.replace("\\", "/")).parts] for name in names]
+        if len(self.files) == 1 or not any(matches):
+            return []
+        for name, found in zip(names, matches, strict=True):
+            if len(found) != 1:
+                raise InputError(f"The table names {name!r}, which fits {len(found)} of the files. Correct that row.")
+        if unnamed := {*self.files}.difference(*matches):
+            raise InputError(f"The table's column of files lacks {min(unnamed)}. Add its row, or leave the file out.")
+        self.notes.append("The files are in the order in which the table names them")
+        return list(dict.fromkeys(path for found in matches for path in found))
 
     def _ordered(self, order: str | None, *, is_paired: bool) -> list[Path]:
         """A shell lists spot10 before spot2, and a table of those spots may or may not."""

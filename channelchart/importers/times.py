@@ -39,16 +39,24 @@ def usual_step(times: np.ndarray) -> float:
 
 def _check_steps(name: str, times: np.ndarray) -> None:
     step = usual_step(times)
-    if step >= _LONGEST_USUAL_STEP_S:
+    is_long_uptime = _DAY_NUMBERS[1] < times.min() <= times.max() < _UNIX_TIMES_S[0]
+    if step >= _LONGEST_USUAL_STEP_S or (step > 1 and is_long_uptime):
         raise InputError(
             f"The times in {name} are {step:.6g} apart, as those of a millisecond or microsecond counter are. "
             "Give their unit: --time-unit ms, us or ns, or s if they are seconds."
         )
-    if step < _A_MINUTE_IN_DAYS and _DAY_NUMBERS[0] < times.min() <= times.max() < _DAY_NUMBERS[1]:
+    is_whole_minutes = _are_whole((times - times[0]) * 1440) and not _are_whole(step * 1000)
+    if (step < _A_MINUTE_IN_DAYS or is_whole_minutes) and _DAY_NUMBERS[0] < times.min() <= times.max() < _DAY_NUMBERS[
+        1
+    ]:
         raise InputError(
             f"The times in {name} are near {times.min():.0f} and {step:.2g} apart, as the dates of Excel and MATLAB "
             "are. Give their unit: --time-unit day, or s if they are seconds."
         )
+
+
+def _are_whole(numbers: np.ndarray | float) -> bool:
+    return bool(np.all(np.abs(numbers - np.round(numbers)) < 0.02))
 
 
 def _unwrapped(times: np.ndarray) -> np.ndarray:

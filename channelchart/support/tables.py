@@ -133,6 +133,8 @@ class Table:
 
 def as_number(text: str) -> complex:
     """A real or complex number as Python, MATLAB or a spreadsheet writes it. Raises ValueError for other text."""
+    if text.startswith("(") and not text.endswith(("i)", "j)")):
+        raise ValueError(text)  # To a spreadsheet it is negative, and to Python it is not.
     return complex(_IMAGINARY_UNIT.sub("j", _SPACED_SIGN.sub(r"\1", text.replace(",", "."))).replace("+-", "-"))
 
 

@@ -26,6 +26,7 @@ _SPELLINGS = {
     "h": "hr hour",
     "day": "day",
 }
+_CLOCKS = ("sec", "secs", "seconds", "millis", "milliseconds", "micros", "microseconds", "nanos", "nanoseconds")
 _UNIT_OF = {unit: unit for unit in SI_PER_UNIT} | {
     word + plural: unit for unit, spellings in _SPELLINGS.items() for word in spellings.split() for plural in ("", "s")
 }
@@ -42,6 +43,8 @@ def words(name: str) -> list[str]:
 def name_and_unit(name: str) -> tuple[str, str]:
     """The name's letters and digits without its unit, and the unit: a key of `SI_PER_UNIT`, or "" if it has none."""
     parts = words(name)
+    if len(parts) == 1 and parts[0] in _CLOCKS:
+        return "time", _UNIT_OF[parts[0]]
     if len(parts) < 2 or parts[-1] not in _UNIT_OF:
         return "".join(parts), ""
     return "".join(parts[:-2] if parts[-2] == "in" else parts[:-1]), _UNIT_OF[parts[-1]]

@@ -75,7 +75,9 @@ def test_a_table_without_a_header_needs_its_axes(tmp_path, random_csi):
     "titles", [("WAP001", "WAP002", "WAP003"), "012", ("hall", "lab", "roof"), ("0a:11", "0b:2c", "fe:03")]
 )
 def test_a_column_for_each_receiver(text, titles, not_heard):
-    data = import_dataset(text(rss_table(titles, not_heard, x=[-20, -21, -22, -23], y=[-15] * 4, count=[2, 1, 2, 3])))
+    data = import_dataset(
+        text(rss_table(titles, not_heard, x=[-20, -21, -22, -23], y=[-15] * 4, count=[2, 1, 2, 3], note="abcd"))
+    )
     np.testing.assert_allclose(levels_of(data), LEVELS_DBM, atol=1e-4)
     assert data.positions[:, 0].tolist() == [-20, -21, -22, -23]
 
@@ -86,6 +88,11 @@ def test_the_value_for_not_heard_and_the_columns_can_be_given(text):
     np.testing.assert_allclose(levels_of(data), LEVELS_DBM[:, [0, 2]], atol=1e-4)
     assert data.positions[3].tolist() == [3, 1]
     assert np.isfinite(levels_of(import_dataset(text(rss_table(not_heard=-100)), not_heard="none"))).all()
+
+
+def test_levels_above_zero_are_known_by_their_titles(text):
+    data = import_dataset(text("rssi_1,rssi_2\n31,40\n35,38\n"))
+    np.testing.assert_allclose(levels_of(data), [[31, 40], [35, 38]], atol=1e-4)
 
 
 def test_floors_give_heights(text):

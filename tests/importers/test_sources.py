@@ -31,6 +31,15 @@ def test_a_shells_order_is_not_paired_with_a_table_on_trust(spots, text, tmp_pat
     assert data.measurements.csi[::2, 0, 0, 0].tolist() == [1, 10, 11, 2]
 
 
+def test_a_table_that_names_the_files_is_paired_by_name(spots, text):
+    rows = "File name,x,y\nspot11.mat,11,0\nspot2,2,0\nspot1.mat,1,0\n"
+    data = import_dataset([*spots, text(rows + "spot10.mat,10,0\n")], axes=AXES)
+    np.testing.assert_array_equal(data.measurements.csi[:, 0, 0, 0], data.positions[:, 0])
+    for last, cause in ("spot3.mat,3,0\n", "'spot3.mat', which fits 0"), ("", "lacks .*spot10.mat"):
+        with pytest.raises(InputError, match=cause):
+            import_dataset([*spots, text(rows + last)], axes=AXES)
+
+
 PLUGIN = """
 import numpy as np
 from channelchart.importers import Format, Recording

@@ -28,6 +28,8 @@ def steps_s(tmp_path, text):
         ("Time (µs)", 1e-6),
         ("unix_time_ns", 1e-9),
         ("time_stamp", 1),
+        ("Time since start (s)", 1),
+        ("millis", 1e-3),
     ],
 )
 def test_a_title_may_state_the_unit(steps_s, title, unit_s):
@@ -39,6 +41,8 @@ def test_a_title_may_state_the_unit(steps_s, title, unit_s):
     [
         (80_272_146, 4000, "microsecond counter", "us", 4e-3),
         (45_000.5, 1 / 86_400, "Excel", "day", 1),
+        (45_000.5, 1 / 288, "Excel", "day", 300),
+        (8 * 10**7, 20, "millisecond", "ms", 0.02),
         (739_000.5, 1 / 86_400, "MATLAB", "day", 1),
         (17 * 10**11, 500, "use --time-unit ms", "ms", 0.5),
         (17 * 10**14, 500_000, "use --time-unit us", "us", 0.5),
@@ -50,6 +54,13 @@ def test_numbers_that_are_hardly_seconds_need_their_unit(steps_s, start, step, c
     with pytest.raises(InputError, match=cause):
         steps_s("time", start, step)
     np.testing.assert_allclose(steps_s("time", start, step, time_unit=unit), step_s, rtol=1e-4)
+
+
+@pytest.mark.parametrize("cell", ["14/03/2025 10:00", "14.03.2025", "14 Mar 2025", "10:00:00"])
+def test_a_date_in_another_form_is_shown_the_form_to_use(tmp_path, text, cell):
+    np.save(tmp_path / "H.npy", np.ones((1, 2), complex))
+    with pytest.raises(InputError, match="such as 2025-03-31"):
+        import_dataset([tmp_path / "H.npy", text(f"x,y,time\n0,0,{cell}\n")], axes="sample,antenna")
 
 
 def test_a_counter_that_wraps(tmp_path):

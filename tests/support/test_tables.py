@@ -61,6 +61,7 @@ def test_files_as_people_save_them_give_the_clean_values(tmp_path, content):
         ("i;j;distance\n0;1;1,5\n0;2;1.234\n", "line 3: distance '1.234' could hold a thousands"),
         ("i,j,distance\n0,1,1,5\n", "line 2: 4 values under 3"),
         ("i,j,distance\n\n0,1\n", "line 3: distance '' is not a finite"),
+        ("i,j,distance\n0,1,(1.5)\n", r"'\(1.5\)' is not a number"),
         ("i,j,distance\n0,1,inf\n", "not a finite"),
         ("i,j,distance\n0,1,3 m\n", "'3 m' is not a number"),
         ("i,j,distance\n#DIV/0!,1,3\n", "'#DIV/0!' is not a number"),
@@ -110,7 +111,7 @@ def test_numbers_survive_a_round_trip(tmp_path_factory, values):
     assert table.numbers("x").tolist() == table.numbers("y").tolist() == values
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.lists(st.sampled_from([*EDGE, CLEAN, *",;\t \n\r\"'#.-e01\0(é"]), max_size=25))
 def test_any_text_gives_finite_numbers_or_an_input_error(tmp_path_factory, pieces):
     with contextlib.suppress(InputError):

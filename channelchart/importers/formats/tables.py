@@ -50,7 +50,8 @@ def _open(request: Request) -> list[Recording]:
     tables = [read_wide_table(sheet, _named_columns(sheet, options, wanted)) for sheet in sheets]
     titles = [set(table.numbers) for table in tables]
     numbers = joined_columns(tables)
-    if (found := find_csi_columns(numbers, options)) is None:
+    texts = {title for table in tables for title in table.faults if np.isnan(numbers.get(title, 0)).all()}
+    if (found := find_csi_columns({t: column for t, column in numbers.items() if t not in texts}, options)) is None:
         raise InputError(f"{request.files[0]} has no columns that look like CSI. Name them, as in --csi 'ap*'.")
     groups, is_polar = found
     used = {title for group in groups for title in group.titles.flat}
