@@ -10,15 +10,16 @@ from matplotlib.figure import Figure
 
 from channelchart.measurements import STATIC
 from channelchart.plots.floor_plan import draw_floor_plan, draw_surfaces
-from channelchart.plots.style import COLUMN_INCHES, figure_and_axes, map_axes, position_colours, text_pt
+from channelchart.plots.maps import fit_height
+from channelchart.plots.style import figure_and_axes, map_axes, position_colours, text_pt
 from channelchart.scenario import Placement, Scenario, ScenarioLike, load_scenario, place_users
 
 MAX_STATIC_POINTS = 20_000
 ARRAY_COLOUR = "crimson"
 # Unlike the walls' greys and browns, and the arrays' red.
 TRACK_COLOURS = ["tab:blue", "tab:orange", "tab:green", "tab:purple", "tab:pink", "tab:olive", "tab:cyan", "teal"]
-# The room that the title, the labels and the legend take up, across and down.
-MARGINS_INCHES = (0.4, 1.0)
+# The least and the most height of a map, over its width.
+FLATTEST, TALLEST = 0.3, 1.2
 
 
 def plot_scenario(
@@ -26,13 +27,18 @@ def plot_scenario(
 ) -> Figure:
     """Draws where `simulate` would put everything with this seed. No channel is computed."""
     scenario = load_scenario(scenario, overrides)
-    figure, axes = figure_and_axes(axes, panel_inches=_inches(scenario))
+    is_own_figure = axes is None
+    figure, axes = figure_and_axes(axes)
     draw_floor_plan(axes, scenario.area.polygon)
     if surfaces := scenario.surfaces:
         draw_surfaces(axes, surfaces)
-    _draw_users(axes, place_users(scenario, seed))
+    if scenario.channel.sionna.scene and not scenario.floor_plan:  # Only the ray tracer knows where its houses are.
+        note = "scene and users not drawn"
+    else:
+        note = f"seed {seed}"
+        _draw_users(axes, place_users(scenario, seed))
     _draw_arrays(axes, scenario)
-    map_axes(axes, title=scenario.name)
+    map_axes(axes, title=f"{scenario.name}, {note}")
     axes.legend(
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
@@ -44,14 +50,20 @@ def plot_scenario(
         handlelength=1.2,
         handletextpad=0.3,
     )
+    if is_own_figure:
+        _fit_to_the_site(figure, axes)
     return figure
 
 
-def _inches(scenario: Scenario) -> tuple[float, float]:
-    """A column's width, and the height that suits the site's shape."""
-    across_m, down_m = _extent_m(scenario)
-    map_inches = (COLUMN_INCHES - MARGINS_INCHES[0]) * np.clip(down_m / across_m, 0.4, 1.2)
-    return COLUMN_INCHES, map_inches + MARGINS_INCHES[1]
+def _fit_to_the_site(figure: Figure, axes: Axes) -> None:
+    """Leaves no empty bands above and below the site, unless it is very long."""
+    axes.margins(0.02)
+    width_m, height_m = np.ptp(axes.get_xlim()), np.ptp(axes.get_ylim())
+    size_m = max(width_m, height_m / TALLEST), max(height_m, width_m * FLATTEST)
+    middle_m = np.mean([axes.get_xlim(), axes.get_ylim()], axis=1)
+    axes.update_datalim(middle_m + np.outer([-0.5, 0.5], size_m))
+    axes.margins(0)
+    fit_height(figure, np.array([[axes]]))
 
 
 def _extent_m(scenario: Scenario) -> np.ndarray:

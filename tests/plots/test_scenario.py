@@ -26,6 +26,11 @@ def test_the_legend_counts_what_is_drawn_and_a_name_stays_text():
     assert labels == ["1,814 static users", "1 track, 234 samples", "1 array of 32 antennas"]
 
 
+def test_the_title_names_the_seed_and_users_of_a_scene_are_not_guessed():
+    assert plot_scenario("vanilla-los", 3).axes[0].get_title() == "vanilla-los, seed 3"
+    assert plot_scenario("munich").axes[0].get_legend_handles_labels()[1] == ["3 arrays of 8 antennas"]
+
+
 def test_walls_are_drawn_by_material():
     axes = plot_scenario("office", overrides={"users.count": 80}).axes[0]
     counts = {walls.get_label(): len(walls.get_paths()) for walls in axes.collections}
