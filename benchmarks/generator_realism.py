@@ -1,4 +1,4 @@
-"""Compares the built-in generator's channels with QuaDRiGa's, and prints the tables of docs/channels.md.
+"""Compares the built-in generator's channels with QuaDRiGa's, and prints the tables of docs/generator-checks.md.
 
     QUADRIGA_PATH=... python benchmarks/generator_realism.py [--cache FOLDER]
 

@@ -68,6 +68,7 @@ def links(own, traced):
         "The same, in sight / out of sight": f"{np.median(gaps_db[seen]):.1f} / {np.median(gaps_db[~seen]):.1f} dB",
         "Difference in level, 90th percentile": f"{np.percentile(gaps_db, 90):.1f} dB",
         "Built-in level less Sionna RT's, median": f"{np.median(excess_db):+.1f} dB",
+        "Built-in over 10 dB higher / lower": f"{np.mean(excess_db > 10):.1%} / {np.mean(excess_db < -10):.1%}",
         "Likeness over angle and delay, median": f"{np.median((profiles(own) * profiles(traced)).sum(-1) ** 2):.2f}",
         "Links with no path in Sionna RT": f"{np.mean(levels_db(traced) <= SILENT_DB):.1%}",
         "CPU time, built-in / Sionna RT": f"{own.cpu_s:.1f} / {traced.cpu_s:.0f} s",
