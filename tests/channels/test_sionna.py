@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from channelchart.channels import simulate
 from channelchart.channels.sionna import generator, process
-from channelchart.channels.sionna.ground import cuts, plan_from_cuts
+from channelchart.channels.sionna.ground import plan_from_triangles
 from channelchart.channels.sionna.meshes import meshes
 from channelchart.scenario import load_scenario
 from channelchart.support.errors import InputError
@@ -115,6 +115,7 @@ def test_users_of_a_scene_file_stand_on_its_ground_outside_its_houses(real, hill
     house = shapely.box(4, 4, 8, 8)
     np.testing.assert_allclose(data.positions[:, 2], 1.5 + data.positions[:, 0] / 10, atol=2e-3)
     assert shapely.distance(house, shapely.points(data.positions[:, :2])).min() > 0.2
+    assert data.measurements.floor_plan.area == pytest.approx(200 - house.area, abs=2)
     sights = shapely.linestrings([[ORIGIN_M[:2], user] for user in data.positions[:, :2]])
     np.testing.assert_array_equal(data.line_of_sight[:, 0], ~shapely.intersects(house, sights))
     np.testing.assert_array_equal(data.measurements.csi.any(axis=(2, 3)), data.line_of_sight)
@@ -168,12 +169,23 @@ def test_there_must_be_something_to_trace():
         load_scenario("munich", {"channel.generator": "builtin"})
 
 
-@given(st.floats(1, 6), st.floats(1, 3), st.floats(0.5, 4), st.floats(0.1, 2.9))
-def test_cutting_a_plans_meshes_gives_its_ground_again(x_m, y_m, side_m, height_m):
+@given(
+    st.floats(1, 6), st.floats(1, 3), st.floats(0.5, 4), st.floats(0.1, 2.9), st.sampled_from([False, {"height_m": 3}])
+)
+def test_cutting_a_plans_meshes_gives_its_ground_again(x_m, y_m, side_m, height_m, ceiling):
     obstacle = {"x_m": [x_m + 3, x_m + 3 + side_m], "y_m": [y_m, y_m + side_m]}
-    site = load_scenario(scenario([[0, 0, 0]], floor_plan={"obstacles": [obstacle]}, users={"count": 1}))
+    site = load_scenario(
+        scenario([[0, 0, 0]], floor_plan={"obstacles": [obstacle], "ceiling": ceiling}, users={"count": 1})
+    )
     triangles_m = np.concatenate([mesh.vertices_m[mesh.faces] for mesh in meshes(site.surfaces, np.zeros(3))])
-    plan = plan_from_cuts(cuts(triangles_m, height_m), site.area.polygon, 0.2)
+    plan = plan_from_triangles(triangles_m, height_m, site.area.polygon, 0.2)
     found = site.model_copy(update={"floor_plan": plan}).open_ground
     assert site.open_ground.covers(found)
     assert found.hausdorff_distance(site.open_ground) < 0.15
+
+
+def test_outdoor_users_keep_from_under_a_house_that_floats():
+    area, roof_m = shapely.box(0, 0, 20, 10), np.array([[[2, 2, 9], [8, 2, 9], [2, 8, 9]]], float)
+    (obstacle,) = plan_from_triangles(roof_m, 1.5, area, 0.2).obstacles
+    assert shapely.Polygon(obstacle.outline_m).hausdorff_distance(shapely.Polygon(roof_m[0, :, :2])) < 0.25
+    assert plan_from_triangles(roof_m * [1, 1, 0], 1.5, area, 0.2) is None

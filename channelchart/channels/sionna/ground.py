@@ -10,6 +10,8 @@ from channelchart.support.errors import InputError
 HALF_WIDTH_M = 0.05
 # So low that no array is taken to be inside an obstacle.
 TOKEN_HEIGHT_M = 1e-3
+# Upright triangles cover nothing.
+SMALLEST_ROOF_M2 = 1e-4
 
 
 def cuts(triangles_m: np.ndarray, height_m: float) -> np.ndarray:
@@ -22,20 +24,23 @@ def cuts(triangles_m: np.ndarray, height_m: float) -> np.ndarray:
     return (starts_m + shares * (ends_m - starts_m))[:, :2].reshape(-1, 2, 2)
 
 
-def plan_from_cuts(cuts_m: np.ndarray, area: shapely.Geometry, clearance_m: float) -> FloorPlan | None:
+def plan_from_triangles(
+    triangles_m: np.ndarray, height_m: float, area: shapely.Geometry, clearance_m: float
+) -> FloorPlan | None:
     """A plan that leaves open the largest connected piece of the area, or None if nothing stands in it.
 
     Meshes have no inside, so the other pieces are taken for buildings, courtyards and locked rooms. The plan only
     steers the users: its obstacles have neither the scene's heights nor its materials.
     """
-    lines = np.asarray(shapely.linestrings(cuts_m))
-    lines = lines[shapely.STRtree(lines).query(area, "intersects")]
-    if not len(lines):
+    lines = _meeting(area, np.asarray(shapely.linestrings(cuts(triangles_m, height_m))))
+    ground = _largest_piece(area, shapely.union_all(shapely.buffer(lines, HALF_WIDTH_M, cap_style="square")))
+    overhead = np.asarray(shapely.polygons(triangles_m[triangles_m[..., 2].min(axis=1) > height_m, :, :2]))
+    roofs = shapely.union_all(_meeting(ground, overhead[shapely.area(overhead) > SMALLEST_ROOF_M2]))
+    # Outdoors, users keep from under roofs too: a house on a slope may have walls that end above their heads.
+    if roofs.intersection(ground).area < ground.area / 2:
+        ground = _largest_piece(ground, roofs.buffer(HALF_WIDTH_M, join_style="mitre"))
+    if ground.equals(area):
         return None
-    walls = shapely.union_all(shapely.buffer(lines, HALF_WIDTH_M, cap_style="square"))
-    if (pieces := area.difference(walls)).is_empty:
-        raise InputError("The scene's walls fill the whole area. Move or widen [area].")
-    ground = max(shapely.get_parts(pieces), key=shapely.area)
     # Obstacles reach beyond the area, so that rounding leaves no sliver of ground along its edge.
     blocked = area.difference(ground).buffer(HALF_WIDTH_M / 2, join_style="mitre").simplify(HALF_WIDTH_M / 5)
     obstacles = [
@@ -43,3 +48,13 @@ def plan_from_cuts(cuts_m: np.ndarray, area: shapely.Geometry, clearance_m: floa
         for part in shapely.get_parts(blocked)
     ]
     return FloorPlan(obstacles=obstacles, height_m=TOKEN_HEIGHT_M, clearance_m=clearance_m)
+
+
+def _meeting(area: shapely.Geometry, shapes: np.ndarray) -> np.ndarray:
+    return shapes[shapely.STRtree(shapes).query(area, "intersects")]
+
+
+def _largest_piece(area: shapely.Geometry, blocked: shapely.Geometry) -> shapely.Geometry:
+    if (pieces := area.difference(blocked)).is_empty:
+        raise InputError("The scene's walls fill the whole area. Move or widen [area].")
+    return max(shapely.get_parts(pieces), key=shapely.area)

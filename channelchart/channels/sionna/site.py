@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from channelchart.channels.sionna.ground import cuts, plan_from_cuts
+from channelchart.channels.sionna.ground import plan_from_triangles
 from channelchart.channels.sionna.meshes import meshes
 from channelchart.channels.sionna.process import TracerProcess
 from channelchart.scenario import Scenario
@@ -55,6 +55,6 @@ def _from_scene(scenario: Scenario, tracer: TracerProcess) -> Site:
             "Give [area] and the arrays in the scene's coordinates."
         )
     if scenario.floor_plan is None:
-        plan = plan_from_cuts(cuts(tracer.call("triangles_m"), scenario.users.height_m), area, settings.clearance_m)
+        plan = plan_from_triangles(tracer.call("triangles_m"), scenario.users.height_m, area, settings.clearance_m)
         scenario = scenario.model_copy(update={"floor_plan": plan})
     return Site(scenario, np.zeros(3), lambda points_m: tracer.call("ground_m", points_m))

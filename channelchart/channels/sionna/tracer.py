@@ -23,6 +23,7 @@ BUNDLED = {path.stem: path for path in sorted(Path(rt.__file__).parent.glob("sce
 SBCandidateGenerator.MIN_SPEC_COUNT_SIZE = 10_000_019
 # The ground is sought from just above z = 0, so that a floor at 0 is found and not the underside of its slab.
 ABOVE_ZERO_M = 0.01
+HERE_M = np.zeros((1, 2))
 BESIDE_M = 0.02 * np.array([[3, 1], [-1, 3], [-3, -1], [1, -3]])
 
 
@@ -86,14 +87,18 @@ class Tracer:
         self.scene.tx_array = rt.PlanarArray(num_rows=1, num_cols=1, pattern="iso", polarization="V")
         self.scene.rx_array = self.scene.tx_array
 
-    def ground_m(self, points_m: np.ndarray) -> np.ndarray:
-        """The height (n,) of the first surface below z = 0 at points (n, 2); failing that above; failing that 0."""
-        origins = mi.Point3f(*points_m.T, ABOVE_ZERO_M)
+    def ground_m(self, points_m: np.ndarray, steps_m: np.ndarray = HERE_M) -> np.ndarray:
+        """The height (n,) of the first surface below z = 0 at points (n, 2); failing that above; failing that 0.
+
+        It is the lowest of those found at these steps (k, 2) from each point.
+        """
+        origins = mi.Point3f(*(points_m[:, None] + steps_m).reshape(-1, 2).T, ABOVE_ZERO_M)
         below_m, above_m = (
             self.scene.mi_scene.ray_intersect(mi.Ray3f(origins, mi.Vector3f(0, 0, sign))).t.numpy() for sign in (-1, 1)
         )
         heights_m = ABOVE_ZERO_M + np.where(np.isfinite(below_m), -below_m, above_m).astype(float)
-        return np.nan_to_num(heights_m, posinf=0).round(3)  # Level ground must give equal heights.
+        lowest_m = heights_m.reshape(len(points_m), -1).min(axis=1)
+        return np.nan_to_num(lowest_m, posinf=0).round(3)  # Level ground must give equal heights.
 
     def triangles_m(self) -> np.ndarray:
         """All the scene's triangles (n, 3, 3), with heights that count from the ground."""
@@ -101,7 +106,7 @@ class Tracer:
         for mesh in self.scene.mi_scene.shapes():
             vertices_m = mesh.vertex_positions_buffer().numpy().reshape(-1, 3).astype(float)
             # Beside each vertex, since a ray along a wall may or may not hit it.
-            vertices_m[:, 2] -= np.min([self.ground_m(vertices_m[:, :2] + step) for step in BESIDE_M], axis=0)
+            vertices_m[:, 2] -= self.ground_m(vertices_m[:, :2], BESIDE_M)
             triangles.append(vertices_m[mesh.faces_buffer().numpy().reshape(-1, 3)])
         return np.concatenate(triangles)
 
