@@ -148,7 +148,10 @@ class Comparison:
             _TITLES.get(label, label): [result.evaluations[label][0].protocol for result in self.results]
             for label in self.settings
         }
-        notes = [f"Seed {next(iter(protocols.values()))[0]['seed']}; Kruskal stress and mean error."]
+        first = next(iter(protocols.values()))[0]
+        notes = [
+            f"Seed {first['seed']}; Kruskal stress and mean error{' of those held out' * bool(first['hold_out'])}."
+        ]
         if aligned := [title for title, own in protocols.items() if any(p["alignment"] != "none" for p in own)]:
             notes[0] += f" {listed(aligned)}: chart units, turned and scaled here; error after an affine fit."
         notes += [note for note in notes_on_givens(protocols) if note.startswith(MARK)]

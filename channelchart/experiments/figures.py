@@ -21,7 +21,7 @@ from channelchart.plots.errors import plot_error_distribution, plot_error_map, p
 from channelchart.plots.heights import plot_heights
 from channelchart.plots.maps import NO_LANDMARKS, Landmarks, View, draw_landmarks, fit_height
 from channelchart.plots.scenario import plot_scenario
-from channelchart.plots.style import legend_below, new_figure
+from channelchart.plots.style import COLUMN_INCHES, legend_below, new_figure
 from channelchart.scenario import Scenario
 from channelchart.support.errors import InputError, unknown_name
 
@@ -113,7 +113,7 @@ def _errors(located: Located, data: Dataset, kind: Kind, title: str, note: str) 
     found, true = located.aligned[rows], true_positions(data)[rows]
     landmarks = _landmarks(data, located)
     view = View.around(true, landmarks, [found] if kind == "tracks" else [])
-    figure, grid = new_figure(1, 1 + has_height, (3.5, 2.5))
+    figure, grid = new_figure(1, 1 + has_height, (COLUMN_INCHES, 2.5))
     first, *second = grid[0]
     maps = [] if kind == "errors" else [first]
     if kind == "errors":

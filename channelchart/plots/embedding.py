@@ -52,13 +52,17 @@ def plot_discrepancies(
     axes.add_collection(LineCollection(list(np.stack([positions, truth], axis=1)), colors="tab:blue", linewidths=0.5))
     axes.plot(*truth.T, "o", color="tab:green", fillstyle="none", markersize=2.5, markeredgewidth=0.5)
     axes.plot(*positions.T, "*", color="tab:red", markersize=3, markeredgewidth=0)
-    axes.set_aspect("equal", adjustable="datalim")
+    axes.set_aspect("equal")
     set_title(axes, title)
     return figure
 
 
 def plot_curves(
-    curves: Mapping[str, tuple[Sequence[float], Sequence[float]]], x_label: str, y_label: str, scale: str = "linear"
+    curves: Mapping[str, tuple[Sequence[float], Sequence[float]]],
+    x_label: str,
+    y_label: str,
+    scale: str = "linear",
+    notes: Sequence[str] = (),
 ) -> Figure:
     """One named line for each (x, y). `scale` is that of both axes."""
     figure, axes = figure_and_axes(None)
@@ -66,5 +70,5 @@ def plot_curves(
         axes.plot(x, y, **curve_style(number))
     axes.set(xlabel=plain_text(x_label), ylabel=plain_text(y_label), xscale=scale, yscale=scale)
     axes.grid(alpha=0.3)
-    legend_below(figure, dict(zip(curves, axes.lines, strict=True)))
+    legend_below(figure, dict(zip(curves, axes.lines, strict=True)), notes)
     return figure

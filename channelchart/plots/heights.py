@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from channelchart.measurements.checks import real_array
 from channelchart.measurements.heights import floor_heights, nearest_floor
-from channelchart.plots.chart import MAX_POINTS
+from channelchart.plots.chart import MAX_POINTS, dot_size
 from channelchart.plots.style import figure_and_axes, set_title
 from channelchart.support.errors import InputError
 from channelchart.support.seeds import stream
@@ -30,8 +30,9 @@ def plot_heights(
     shown = stream(0, "plot").permutation(len(true))[:MAX_POINTS]
     figure, axes = figure_and_axes(axes)
     axes.axline((true[0], true[0]), slope=1, color="0.8", linewidth=1, zorder=0)
-    axes.scatter(true[shown], found[shown], c=np.where(is_right[shown], "C0", "C3"), s=3, linewidths=0, rasterized=True)
+    colours, size = np.where(is_right[shown], "C0", "C3"), max(3, dot_size(axes, len(shown)))
+    axes.scatter(true[shown], found[shown], size, colours, linewidths=0, rasterized=True)
     axes.set(xlabel="True z (m)", ylabel="Estimated z (m)")
-    on_floor = f"; {is_right.mean():.1%} on the right floor" if len(floors_m) else ""
+    on_floor = f"\n{is_right.mean():.1%} on the right floor" if len(floors_m) else ""
     set_title(axes, f"z is off by {abs(found - true).mean():.2g} m{on_floor}")
     return figure

@@ -16,8 +16,9 @@ from channelchart.support.files import PathLike, atomic_output
 
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 PRINT_DPI = 400
-# The widths of IEEE's column and page. A figure is printed as large as it is drawn, so that its text stays at 8 pt.
-COLUMN_INCHES, PAGE_INCHES = 3.5, 7.16
+# IEEEtran's column and page are 252 and 516 TeX points, a little under the 3.5 and 7.16 in that IEEE quotes.
+# A figure is printed as large as it is drawn, so that its text stays at 8 pt.
+COLUMN_INCHES, PAGE_INCHES = 3.48, 7.13
 TEXT_PT, SMALL_PT = 8, 7
 LINE_STYLES = ("-", "--", "-.", ":")  # Curves must stay apart in a grey print.
 

@@ -19,7 +19,7 @@ def legend(figure):
 def test_a_comparison_fills_a_page_on_shared_limits_and_marks_what_was_held_out(small_dataset):
     data = replace(small_dataset, measurements=replace(small_dataset.measurements, floor_plan=shapely.box(0, 0, 9, 9)))
     figure = cc.compare(data, ["fingerprint", "pca"], seeds=[7], hold_out=0.2).figure()
-    assert figure.get_figwidth() == pytest.approx(7.16)
+    assert figure.get_figwidth() == pytest.approx(7.13)
     assert len({(axes.get_xlim(), axes.get_ylim()) for axes in figure.axes}) == 1
     note, entries = legend(figure)
     assert note.startswith("Seed 7") and {"array", "anchor", "held out"} <= set(entries)
@@ -49,4 +49,4 @@ def test_a_far_array_or_a_stray_point_does_not_shrink_the_map(small_dataset):
 @pytest.mark.parametrize("kind", ["errors", "error-map", "tracks"])
 def test_a_figure_of_errors_fits_a_column_and_names_its_seed(small_dataset, kind):
     figure = cc.plot_model(cc.fit(small_dataset, "fingerprint", seed=3), small_dataset, kind)
-    assert figure.get_figwidth() == 3.5 and legend(figure)[0] == "Seed 3."
+    assert figure.get_figwidth() == 3.48 and legend(figure)[0] == "Seed 3."

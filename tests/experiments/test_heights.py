@@ -71,7 +71,7 @@ def test_a_model_without_a_height_is_said_to_have_none():
 
 @pytest.mark.parametrize("kind", ["chart", "errors", "tracks"])
 def test_plots_show_the_height(known_errors, kind):
-    assert plot_model(known_errors, FLOORS, kind).axes[-1].get_title() == "z is off by 1 m; 75.0% on the right floor"
+    assert plot_model(known_errors, FLOORS, kind).axes[-1].get_title() == "z is off by 1 m\n75.0% on the right floor"
 
 
 def test_the_error_map_has_a_vertical_panel(known_errors):

@@ -135,6 +135,16 @@ def test_a_failed_run_is_recorded_while_the_others_go_on(calls, cli, tmp_path):
     assert (tmp_path / "s-results/mean_m.pdf").exists()
 
 
+@pytest.mark.parametrize(
+    ("line", "error"), [("1 / 0", "ZeroDivisionError: division by zero"), ("exit(3)", "SystemExit: 3")]
+)
+def test_a_bug_in_an_own_method_is_reported_with_its_line(calls, small_dataset, tmp_path, line, error):
+    small_dataset.save(tmp_path / "d.h5")
+    (tmp_path / "bug.py").write_text(f"from sys import exit\ndef part():\n    {line}\nours = lambda *given: part()")
+    plan = {"scenarios": [str(tmp_path / "d.h5")], "methods": [f"{tmp_path}/bug.py:ours"], "scores": []}
+    assert [row["error"] for row in cc.sweep(plan, tmp_path).failures] == [f"{error} (bug.py, line 3, in part)"]
+
+
 def test_a_table_that_was_edited_is_not_replaced(calls, tmp_path):
     plan = PLAN | {"methods": ["fad"], "seeds": 1}
     cc.sweep(plan, tmp_path)
@@ -198,6 +208,18 @@ def test_a_sweep_ends_once_all_workers_are_lost(threaded_cluster, tmp_path, monk
     monkeypatch.setattr(running, "ClusterWorkers", LostAfterTheFirstCheck)
     result = cc.sweep(PLAN, tmp_path, scheduler=threaded_cluster.scheduler_address)
     assert len(result.failures) == 8 and all("has had no workers" in row["error"] for row in result.failures)
+
+
+def test_a_sweep_says_so_if_its_scheduler_is_lost(threaded_cluster, tmp_path, monkeypatch):
+    def connect_and_lose(address, slots):
+        pool = workers.ClusterWorkers(address, slots)
+        threaded_cluster.close()
+        return pool
+
+    monkeypatch.setattr(workers, "CONNECT_TIMEOUT_S", 1)
+    monkeypatch.setattr(running, "ClusterWorkers", connect_and_lose)
+    result = cc.sweep(PLAN, tmp_path, scheduler=threaded_cluster.scheduler_address)
+    assert len(result.failures) == 8 and all("was lost" in row["error"] for row in result.failures)
 
 
 def test_the_workers_of_a_host_have_different_numbers(threaded_cluster):

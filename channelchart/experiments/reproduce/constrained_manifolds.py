@@ -1,6 +1,7 @@
 """Table 2 of the first paper: a small autoencoder on four manifolds, under each kind of constraint."""
 
 import csv
+import textwrap
 from collections.abc import Sequence
 from importlib.resources import files
 
@@ -19,7 +20,7 @@ from channelchart.graph import classical_scaling
 from channelchart.methods.baselines import principal_components
 from channelchart.metrics import kruskal_stress, neighbourhood_scores, paper_sizes
 from channelchart.plots.embedding import plot_manifold
-from channelchart.plots.style import new_figure
+from channelchart.plots.style import legend_below, new_figure
 from channelchart.support import progress
 from channelchart.support.seeds import stream
 
@@ -33,7 +34,7 @@ def table_2(
     seed: int, count: int = PAPER_POINTS, network: AutoencoderSettings = NETWORK, names: Sequence[str] = (*MANIFOLDS,)
 ) -> Outcome:
     published, records, texts = published_table(), [], []
-    figure, axes = new_figure(len(names), len(CELLS) + 1, (2.0, 2.1))
+    figure, axes = new_figure(len(names), len(CELLS) + 1, (1.0, 1.25))
     with progress.task("Table 2", axes.size) as advance:
         for name, panels in zip(names, axes, strict=True):
             points, places = manifold(name, count, seed)
@@ -43,12 +44,14 @@ def table_2(
                 scores = neighbourhood_scores(points, chart, paper_sizes(count)) | {"KS": kruskal_stress(points, chart)}
                 cell, paper = {"dataset": name, "constraint": kind, "percent": percent}, published[name, kind, percent]
                 own += [cell | {"score": key, "value": value, "paper": paper.get(key)} for key, value in scores.items()]
-                plot_manifold(chart, places, title=f"{_label(kind, percent)}, KS {scores['KS']:.2f}", axes=panel)
+                heading = f"{_label(kind, percent)}\n" if name == names[0] else ""
+                plot_manifold(chart, places, title=f"{heading}KS {scores['KS']:.2f}", axes=panel)
                 panel.set(xticks=[], yticks=[])
                 advance()
-            panels[0].set_ylabel(name)
+            panels[0].set_ylabel("\n".join(textwrap.wrap(name, 10)))
             records += own
             texts += [_cell_table(name, own), _mean_table(own)]
+    legend_below(figure, {}, [f"Seed {seed}. The colour runs along each manifold."])
     texts.append("In brackets: the paper's Table 2. Of each cell's restarts, the one of lowest training loss is kept.")
     return "\n\n".join(texts), records, figure
 

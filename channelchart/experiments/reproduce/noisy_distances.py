@@ -10,7 +10,7 @@ from channelchart.experiments.text import text_table
 from channelchart.graph import DistanceGraph, embed, find_pieces
 from channelchart.metrics import align, position_errors
 from channelchart.plots.embedding import plot_curves, plot_discrepancies
-from channelchart.plots.style import new_figure
+from channelchart.plots.style import legend_below, new_figure
 from channelchart.support import progress
 from channelchart.support.seeds import stream
 
@@ -69,7 +69,7 @@ def figure_3a(seed: int, sizes: tuple[int, ...] = (25, 50, 100, 150, 400, 800, 1
                 records.append({"points": graph.size, "method": method, "cpu_s": seconds, "rmsd": error})
             advance()
     claim = "CPU seconds. The paper: (exact) MVU is by far the slowest, and too slow for large sets."
-    return _curves(records, "points", "cpu_s", ("points", "CPU seconds", "log"), claim)
+    return _curves(records, "points", "cpu_s", ("points", "CPU seconds", "log"), claim, seed)
 
 
 def figure_3b(
@@ -83,7 +83,7 @@ def figure_3b(
         f"Median RMSD over {graphs} graphs of 150 points, radius 0.15.\n"
         "The paper: MVU is best at low noise; from 50%, eigenmaps are best and Isomap is worst."
     )
-    return _curves(records, "noise", "rmsd", ("noise, as a share of the distance", "RMSD", "linear"), claim)
+    return _curves(records, "noise", "rmsd", ("noise, as a share of the distance", "RMSD", "linear"), claim, seed)
 
 
 def _trials(
@@ -108,7 +108,7 @@ def _example(size: int, radius: float, noise: float, ranking: tuple[str, ...], s
     errors, first = _trials(size, radius, noise, seed, graphs)
     medians = {method: float(np.median(own)) for method, own in errors.items()}
     ours = sorted(ranking, key=medians.__getitem__)
-    figure, axes = new_figure(1, len(METHODS), (3.4, 3.5))
+    figure, axes = new_figure(1, len(METHODS), (3.4, 4.1), sharex=True, sharey=True)
     records, rows = [], [["method", "RMSD, drawn", f"RMSD, median of {graphs}", "rank", "paper's rank"]]
     for method, panel in zip(METHODS, axes[0], strict=True):
         drawn = errors[method][0]
@@ -116,10 +116,12 @@ def _example(size: int, radius: float, noise: float, ranking: tuple[str, ...], s
         plot_discrepancies(first[method], first["truth"], title=f"{method}, RMSD {drawn:.3f}", axes=panel)
         records.append({"method": method, "rmsd": drawn, "median_rmsd": medians[method], "rank": rank, "paper": paper})
         rows.append([method, f"{drawn:.4f}", f"{medians[method]:.4f}", str(rank or ""), str(paper or "")])
-    return f"{size} points, radius {radius}, noise {noise:.0%}\n{text_table(rows)}", records, figure
+    setup = f"{size} points, radius {radius}, noise {noise:.0%}"
+    legend_below(figure, dict(zip(("true", "found"), panel.lines, strict=True)), [f"Seed {seed}; {setup}."])
+    return f"{setup}\n{text_table(rows)}", records, figure
 
 
-def _curves(records: list[Record], x: str, y: str, axes: tuple[str, str, str], claim: str) -> Outcome:
+def _curves(records: list[Record], x: str, y: str, axes: tuple[str, str, str], claim: str, seed: int) -> Outcome:
     curves: dict[str, tuple[list[float], list[float]]] = {}
     rows: dict[float, list[str]] = {}
     for record in records:
@@ -128,4 +130,4 @@ def _curves(records: list[Record], x: str, y: str, axes: tuple[str, str, str], c
         ys.append(record[y])
         rows.setdefault(record[x], []).append(f"{record[y]:.4f}")
     cells = [[f"{key:g}", *row, *[""] * (len(curves) - len(row))] for key, row in rows.items()]
-    return f"{text_table([[x, *curves], *cells])}\n{claim}", records, plot_curves(curves, *axes)
+    return f"{text_table([[x, *curves], *cells])}\n{claim}", records, plot_curves(curves, *axes, [f"Seed {seed}."])

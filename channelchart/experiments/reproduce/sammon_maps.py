@@ -12,7 +12,7 @@ from channelchart.graph.sammon import sammon_graph, sammon_mapping, sammon_stres
 from channelchart.methods.baselines import principal_components
 from channelchart.metrics import neighbourhood_scores, paper_sizes
 from channelchart.plots.embedding import plot_manifold
-from channelchart.plots.style import new_figure
+from channelchart.plots.style import legend_below, new_figure
 from channelchart.support import progress
 from channelchart.support.seeds import stream
 
@@ -26,7 +26,7 @@ def figure_1(
 ) -> Outcome:
     """Trains on `count` points, and compares with Sammon's mapping on all pairs of a fifth as many new ones."""
     records: list[Record] = []
-    figure, axes = new_figure(2, len(names), (3.4, 3.3))
+    figure, axes = new_figure(2, len(names), (3.4, 3.7))
     with progress.task("Figure 1", len(names)) as advance:
         for name, (above, below) in zip(names, axes.T, strict=True):
             points, places = manifold(name, count + count // 5, seed)
@@ -40,9 +40,10 @@ def figure_1(
             stresses = {"stress_new": parametric, "stress_sammon": refitted, "ratio": parametric / refitted}
             records.append({"dataset": name} | scores | stresses)
             plot_manifold(seen, places[:count], title=name, axes=above)
-            title = ", ".join(f"{key} {value:.3f}" for key, value in scores.items())
+            title = "\n".join(f"{key} {value:.3f}" for key, value in scores.items())
             plot_manifold(encoder(seen), places[:count], title=title, axes=below)
             advance()
+    legend_below(figure, {}, [f"Seed {seed}. Each manifold stands above its map."])
     rows = [[name, *(f"{value:.4g}" for value in values)] for name, *values in map(dict.values, records)]
     return (
         f"{text_table([list(records[0]), *rows])}\n"

@@ -1,15 +1,19 @@
 """Runs the missing runs of a sweep, and keeps each result as soon as it arrives."""
 
 import json
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from multiprocessing import current_process
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+import channelchart
 from channelchart.charting.devices import check_device
 from channelchart.dataset import Dataset
+from channelchart.experiments.outputs import write_text
 from channelchart.experiments.sweep.plan import Run, SweepFile, code_digest, file_digest, plan_runs
 from channelchart.experiments.sweep.report import Outcome, SweepResults, check_outputs
 from channelchart.experiments.sweep.workers import ClusterWorkers, MachineWorkers, Workers, use_own_gpu
@@ -17,7 +21,7 @@ from channelchart.experiments.trial import Source, Trial, dataset_of
 from channelchart.scenario import ScenarioReader
 from channelchart.support import progress
 from channelchart.support.errors import InputError
-from channelchart.support.files import PathLike, atomic_output
+from channelchart.support.files import PathLike
 from channelchart.support.limits import usable_cores
 from channelchart.support.settings import read_toml, validate
 
@@ -73,9 +77,9 @@ def _execute(runs: Sequence[Run], workers: Workers, folder: Path) -> dict[str, O
         try:
             outcome = workers.call(_score, run.trial, data.result(), code_digest(), workers.numbering())
         except Exception as error:  # Whatever stops one run, the others go on.
-            return run.key, {"error": str(error) if isinstance(error, InputError) else repr(error)}
-        with atomic_output(_run_path(folder, run.key), force=True) as partial:
-            partial.write_text(json.dumps({"run": run.labels, **outcome}, default=str))
+            outcome = {"error": _error_text(error)}
+        if "scores" in outcome:
+            write_text(_run_path(folder, run.key), json.dumps({"run": run.labels, **outcome}, default=str), force=True)
         return run.key, outcome
 
     threads, outcomes = ThreadPoolExecutor(workers.slots), dict[str, Outcome]()
@@ -131,7 +135,24 @@ def _score(trial: Trial, data: Dataset, expected_code: str, worker_number: Calla
     torch.set_num_threads(1)
     threadpool_limits(1)
     use_own_gpu(trial.device, worker_number())
-    return trial.run(data).as_dict()
+    current_process().daemon = False  # Or a user's method could start no process, as torch's DataLoader does.
+    try:
+        return trial.run(data).as_dict()
+    except (Exception, SystemExit) as error:  # Here, since the traceback does not leave the worker.
+        return {"error": _error_text(error) + _place_of(error) * (not isinstance(error, InputError))}
+
+
+def _error_text(error: BaseException) -> str:
+    is_worded = isinstance(error, InputError | ChildProcessError)
+    return str(error) if is_worded else f"{type(error).__name__}: {' '.join(str(error).split())}"
+
+
+def _place_of(error: BaseException) -> str:
+    """The last line that ran in the first file outside this package, which is that of a user's method."""
+    frames, package = traceback.extract_tb(error.__traceback__), Path(channelchart.__file__).parent
+    outside = [frame for frame in frames if not Path(frame.filename).is_relative_to(package)] or frames[-1:]
+    last = [frame for frame in outside if frame.filename == outside[0].filename][-1]
+    return f" ({Path(last.filename).name}, line {last.lineno}, in {last.name})"
 
 
 def _check_code(expected: str) -> None:

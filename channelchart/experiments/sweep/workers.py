@@ -1,7 +1,7 @@
 """Where a sweep's work runs: on this machine or on a dask.distributed cluster, and on which GPU."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, Protocol
 
@@ -55,20 +55,34 @@ class ClusterWorkers:
         self.slots = slots or max(1, sum(self._client.nthreads().values()))
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        self._require_a_worker()
-        future = self._client.submit(function, *arguments, pure=False)
-        while not future.done():
-            with suppress(TimeoutError):
-                future.exception(timeout=CHECK_INTERVAL_S)
-            if not future.done():
-                self._require_a_worker()
-        return future.result()
+        with self._scheduler_needed():
+            self._require_a_worker()
+            future = self._client.submit(function, *arguments, pure=False)
+            while not future.done():
+                with suppress(TimeoutError):
+                    future.exception(timeout=CHECK_INTERVAL_S)
+                if not future.done():
+                    self._require_a_worker()
+            return future.result()
 
     def numbering(self) -> Callable[[], int]:
-        return partial(_number_on_host, list(self._client.nthreads()))
+        with self._scheduler_needed():
+            return partial(_number_on_host, list(self._client.nthreads()))
 
     def close(self) -> None:
         self._client.close()
+
+    @contextmanager
+    def _scheduler_needed(self) -> Iterator[None]:
+        """A client that has lost its scheduler fails in many ways, of which none says so."""
+        try:
+            yield
+        except Exception as error:
+            if self._client.status == "running":
+                raise
+            raise InputError(
+                f"The scheduler at {self._address} was lost. Start it and its workers, and run the sweep again."
+            ) from error
 
     def _require_a_worker(self) -> None:
         """The scheduler would keep a call waiting for ever. Once the wait is over, every further call fails at once."""
