@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from channelchart.cli.options import AllAnchors, Causal, Device, GainDb, Split
+from channelchart.cli.options import AllAnchors, Causal, Code, Device, GainDb, Split
 from channelchart.cli.scoring import Align, Given, Sizes
 
 
@@ -25,6 +25,7 @@ def evaluate(
     causal: Causal = False,
     gain_db: GainDb = None,
     all_anchors: AllAnchors = False,
+    code: Code = None,
     device: Device = "auto",
 ) -> None:
     """Score a model, or positions from any tool, against a dataset's true positions.
@@ -45,6 +46,6 @@ def evaluate(
 
     result = evaluation.evaluate(
         model, load_dataset(dataset), align=align, hold_out=hold_out, split=split, seed=seed, sizes=sizes,
-        exact=exact, given=given, causal=causal, gain_db=gain_db, all_anchors=all_anchors, device=device,
+        exact=exact, given=given, code=code, causal=causal, gain_db=gain_db, all_anchors=all_anchors, device=device,
     )  # fmt: skip
     print(json.dumps(result.as_dict(), indent=2) if as_json else result)

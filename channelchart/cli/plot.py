@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from channelchart.cli.options import AllAnchors, Assignments, Force, GainDb, Output, Split
+from channelchart.cli.options import AllAnchors, Assignments, Code, Force, GainDb, Output, Split
 from channelchart.cli.scoring import Align, Given
 
 
@@ -24,6 +24,7 @@ def plot(
     assignments: Assignments = None,
     gain_db: GainDb = None,
     all_anchors: AllAnchors = False,
+    code: Code = None,
     force: Force = False,
 ) -> None:
     """Draw a model's chart of a dataset, or its errors; or a dataset's true positions; or a scenario.
@@ -53,7 +54,7 @@ def plot(
             raise InputError("--set changes a scenario; it has no effect on a model. Leave it out.")
         figure = plot_model(
             source, load_dataset(dataset), kind, align=align, hold_out=hold_out, split=split, seed=seed, given=given,
-            gain_db=gain_db, all_anchors=all_anchors,
+            gain_db=gain_db, all_anchors=all_anchors, code=code,
         )  # fmt: skip
     elif kind != "chart" or align or hold_out or holds_positions(source) or source.lower().endswith(".safetensors"):
         raise InputError("This plot needs a model and a dataset: channelchart plot MODEL DATASET -o FIGURE.png")

@@ -17,6 +17,7 @@ from channelchart.measurements.heights import differ_in_height, nearest_floor
 from channelchart.methods.model import Model
 from channelchart.metrics.alignment import Alignment
 from channelchart.support import progress
+from channelchart.support.files import PathLike
 
 # Positions whose error an affine fit cuts by more than this factor are probably not in the truth's frame.
 OTHER_FRAME_GAIN = 2.0
@@ -60,6 +61,7 @@ def evaluate(
     sizes: Sequence[int] | None = None,
     exact: bool = False,
     given: Given = "all",
+    code: PathLike | None = None,
     **options: Any,
 ) -> Evaluation:
     """TW, CT, Kruskal stress and Rajski distance of the chart, and its position errors without the anchors.
@@ -73,10 +75,11 @@ def evaluate(
         sizes: the K of TW and CT; by default 1, 2.5% and 5% of the samples with a truth, or of their share `hold_out`.
         exact: above 10,000 samples, compute every score exactly instead of estimating it.
         given: what the model has of the file: "all", its "tracks" without its anchors, or each "sample" alone.
+        code: for the file of a model with parts of your own, the .py file or module that defines them.
         options: `causal`, `device`, `gain_db` and `all_anchors`, as for `Model.locate`.
     """
     truth = true_positions(data)
-    source = model_or_positions(model, data)
+    source = model_or_positions(model, data, code)
     seed = source.seed if seed is None else seed
     held = held_out(data, hold_out, split, seed) if hold_out else None
     located = against_truth(locate(source, data, held, given, **options), data, source.in_metres, align)

@@ -24,6 +24,7 @@ from channelchart.plots.scenario import plot_scenario
 from channelchart.plots.style import COLUMN_INCHES, legend_below, new_figure
 from channelchart.scenario import Scenario
 from channelchart.support.errors import InputError, unknown_name
+from channelchart.support.files import PathLike
 
 Kind = Literal["chart", "errors", "error-map", "tracks"]
 
@@ -38,6 +39,7 @@ def plot_model(
     split: Split = "track",
     seed: int | None = None,
     given: Given = "all",
+    code: PathLike | None = None,
     **options: Any,
 ) -> Figure:
     """The chart, beside the truth if there is one; or its errors without the anchors.
@@ -48,7 +50,7 @@ def plot_model(
     """
     if kind not in get_args(Kind):
         raise unknown_name("kind of plot", kind, get_args(Kind))
-    source = model_or_positions(model, data)
+    source = model_or_positions(model, data, code)
     seed = source.seed if seed is None else seed
     held = held_out(data, hold_out, split, seed) if hold_out else None
     located = locate(source, data, held, given, **options)

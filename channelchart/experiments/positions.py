@@ -1,5 +1,6 @@
 """Positions that another tool found, as an array or a file, to be scored or drawn in place of a model."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from channelchart.importers.side_tables import check_sample_numbers, read_sample
 from channelchart.methods.model import Model, load_model
 from channelchart.methods.recipe import Estimate
 from channelchart.support.errors import InputError
-from channelchart.support.files import PathLike, existing_file
+from channelchart.support.files import PathLike, existing_file, readable
 from channelchart.support.tables import read_table, read_text
 
 ModelOrPositions = Model | Estimate | ArrayLike | PathLike
@@ -38,13 +39,20 @@ def holds_positions(path: PathLike) -> bool:
     return Path(path).suffix.lower() in (*TABLE_SUFFIXES, ".npy")
 
 
-def model_or_positions(given: ModelOrPositions, data: Dataset) -> Model | Positions:
-    """A model or its file as a `Model`, and anything else as the `Positions` of the dataset's samples."""
+def model_or_positions(given: ModelOrPositions, data: Dataset, code: PathLike | None = None) -> Model | Positions:
+    """A model or its file as a `Model`, and anything else as the `Positions` of the dataset's samples.
+
+    `code` is that of a model file with a user's own parts; see `load_model`.
+    """
+    path = existing_file(given) if isinstance(given, str | os.PathLike) else None
+    if path and not holds_positions(path):
+        return load_model(path, code=code)
+    if code is not None:
+        raise InputError("code gives the parts of a model's file, so it has no effect here. Leave it out.")
+    if path:
+        return _read(path, data)
     if isinstance(given, Model):
         return given
-    if isinstance(given, str) or hasattr(given, "__fspath__"):
-        path = existing_file(given)  # type: ignore[arg-type]
-        return _read(path, data) if holds_positions(path) else load_model(path)
     if isinstance(given, Estimate):
         return Positions("positions", given._replace(positions=_checked("model", given.positions, len(data))))
     return Positions("positions", Estimate(_checked("model", given, len(data))))
@@ -60,7 +68,7 @@ def _read(path: Path, data: Dataset) -> Positions:
         values = _without_header(path, text)
     else:
         return _with_header(path, data)
-    return Positions(path.name, Estimate(_checked(str(path), values, len(data))))
+    return Positions(readable(path.name), Estimate(_checked(str(path), values, len(data))))
 
 
 def _without_header(path: Path, text: str) -> np.ndarray:
@@ -95,11 +103,11 @@ def _with_header(path: Path, data: Dataset) -> Positions:
 
     positions = _checked(str(path), by_sample(frame.metres(coordinates)), len(data))
     if frame.crs is not None and coordinates.degrees:
-        return Positions(path.name, Estimate(positions))
+        return Positions(readable(path.name), Estimate(positions))
     extras = read_table(path, (), ("x", "radius_m", "in_metres"))
     radius_m = by_sample(extras.numbers("radius_m", missing=True)) if "radius_m" in extras else None
     in_metres = bool(extras.numbers("in_metres").all()) if "in_metres" in extras else True
-    return Positions(path.name, Estimate(positions, radius_m), in_metres)
+    return Positions(readable(path.name), Estimate(positions, radius_m), in_metres)
 
 
 def _checked(name: str, values: Any, samples: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,18 +100,19 @@ class Standings:
                     yield dict(zip(DIFFERENCE_COLUMNS, row, strict=True))
 
     def leaders(self, score: str) -> list[str]:
-        """The best method, and those that the seeds' noise does not set apart from it. Empty without a contest."""
+        """The methods from the best down, until one differs from it by more than the noise. Empty without a contest.
+
+        So a poor method is not among them merely because its scores scatter widely.
+        """
         score = self.named(score)
         cells = {label: cell for label in self.results if (cell := self.cell(label, score))}
         if len(cells) < 2 or len(self.seeds) < 2:
             return []
         best, *others = sorted(cells, key=lambda label: -about(score).better * cells[label].value)
-        leaders = [best]
-        for label in others:
-            if (found := self.difference(score, best, label)) is None:
-                return []
-            leaders += [] if found[0].exceeds_noise else [label]
-        return leaders
+        gaps = {label: found[0] for label in others if (found := self.difference(score, best, label))}
+        if len(gaps) < len(others):
+            return []
+        return [best, *takewhile(lambda label: not gaps[label].exceeds_noise, others)]
 
     def notes(self, titles: Mapping[str, str] | None = None) -> list[str]:
         """The protocol in sentences, with the labels replaced by their `titles`."""
@@ -150,8 +151,8 @@ class Standings:
 
 def leaders_note(shown_as: str) -> str:
     return (
-        f"{shown_as}: the best method, and any that a paired t-test over the seeds does not set apart from it "
-        f"(p of {LEVEL} or more)."
+        f"{shown_as}: the best method, and the next best until a paired t-test over the seeds sets one apart from it "
+        f"(p below {LEVEL})."
     )
 
 

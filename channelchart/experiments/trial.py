@@ -19,6 +19,7 @@ from channelchart.measurements import Measurements
 from channelchart.methods.fitting import fit
 from channelchart.scenario import Scenario, ScenarioLike, ScenarioReader
 from channelchart.support.errors import InputError
+from channelchart.support.files import readable
 
 Source = Scenario | Dataset | Path
 
@@ -91,7 +92,7 @@ def resolve_source(
 def source_name(source: Source) -> str:
     if isinstance(source, Dataset):
         return str(source.provenance.get("scenario_name", "dataset"))
-    return source.name
+    return readable(source.name)
 
 
 def dataset_of(source: Source, seed: int, workers: int | None = None) -> Dataset:

@@ -1,4 +1,6 @@
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -69,3 +71,12 @@ def test_silent_samples_are_taken_neither_for_anchors_nor_for_trained_on(small_d
     model = cc.fit(data.rows(slice(150)), "fingerprint", anchors=cc.Anchors(np.arange(30), data.positions[:30]))
     protocol = cc.evaluate(model, data).protocol
     assert (protocol["anchors_left_out"], protocol["scored_in_training"]) == (20, 100)
+
+
+def test_a_model_with_own_parts_is_scored_and_drawn_given_their_code(cli, small_dataset, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    sample = Path(__file__).parents[1] / "methods/own_parts"
+    small_dataset.save(tmp_path / "d.h5")
+    files, code = (sample / "model.safetensors", tmp_path / "d.h5"), ("--code", sample / "parts.py")
+    assert "--code" in cli("evaluate", *files).err and "mean error" in cli("evaluate", *files, *code).out
+    assert cli("plot", *files, *code, "--kind", "errors", "-o", tmp_path / "p.svg").code == 0

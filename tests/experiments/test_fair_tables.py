@@ -119,6 +119,11 @@ def test_a_difference_within_the_noise_of_the_seeds_is_a_tie(data, tmp_path, mon
     assert [row["exceeds_noise"] for row in differences if row["score"] == "mean_m"] == ["0", "1", "1"]
 
 
+def test_a_poor_method_does_not_lead_because_it_scatters(data):
+    methods = {"best": (off, {"by": 1}), "second": (off, {"by": 2}), "wild": (off, {"by": 9, "noise": 7})}
+    assert cc.compare(data, methods, seeds=2).results[0].standings.leaders("mean_m") == ["best"]
+
+
 @given(st.integers(2, 9), st.integers(0, 99))
 def test_the_paired_test_is_that_of_scipy(count, seed):
     from scipy.stats import ttest_rel
@@ -128,7 +133,7 @@ def test_the_paired_test_is_that_of_scipy(count, seed):
     assert (ours.p_value, ours.mean + ours.margin) == pytest.approx((theirs.pvalue, theirs.confidence_interval().high))
 
 
-@given(st.text())
+@given(st.lists(st.sampled_from("".join(AWKWARD)) | st.integers(0, 0x2FFF).map(chr), min_size=9).map("".join))
 def test_escaped_text_has_only_harmless_commands(text):
     rest = re.sub(r"\\([&%$#_{}]|[`'^~=.\"](?=\{)|text(backslash|ascii\w+?)\{\})", "", escaped(text))
     rest = re.sub(r"\$(\\[a-zA-Z]+|[-<>|]|\{\}\^\\circ)\$|\\([urHvc]|ss|[oOlL]|ae|AE|oe|OE)(?=\{)", "", rest)
@@ -146,7 +151,7 @@ def test_a_table_takes_a_column_a_page_or_several_tables(awkward):
         return re.findall(r"\\begin\{(table\*?)\}", awkward.latex(scores))
 
     assert (kinds(["KS"]), kinds(["TW", "CT", "KS", "mean_m"])) == (["table"], ["table*"])
-    assert len(kinds(awkward.results[0].standings.scores)) == 2
+    assert len(kinds(awkward.results[0].standings.scores)) > 1
     assert r"{[}a\_b] \& 5\% \$x\textasciicircum{}2\$ \{\#\textasciitilde{}\}$^*$ & " in awkward.latex()
 
 

@@ -1,6 +1,7 @@
 """Positions from another tool, in place of a model."""
 
 import json
+import os
 
 import numpy as np
 import pytest
@@ -79,7 +80,16 @@ def test_what_cannot_be_scored_is_named(found, small_dataset, tmp_path):
         (found * np.nan, {}, "3 or more samples"),
         (found * 1j, {}, "real positions"),
         (found, {"causal": True}, "no effect on positions"),
+        (found, {"code": "mine.py"}, "no effect here"),
         (tmp_path / "counted.csv", {}, "count the rows"),
     ]:
         with pytest.raises(cc.InputError, match=message):
             cc.evaluate(positions, small_dataset, **options)
+
+
+def test_files_whose_names_are_not_utf_8_are_scored_and_drawn(found, small_dataset, tmp_path):
+    data, positions = tmp_path / os.fsdecode(b"caf\xe9.h5"), tmp_path / os.fsdecode(b"caf\xe9.npy")
+    small_dataset.save(data)
+    np.save(positions, found)
+    assert cc.plot_model(positions, small_dataset, "errors").axes[0].get_title() == r"caf\xe9.npy"
+    assert cc.compare(data, "pca").records()[0]["dataset"] == r"caf\xe9.h5"

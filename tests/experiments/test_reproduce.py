@@ -52,13 +52,19 @@ def test_the_published_table_is_complete():
     assert published["twin-peaks", "FAD", 10]["KS"] == 0.0853
 
 
-def test_constraints_lower_the_stress_in_a_small_table_2():
+def test_constraints_lower_the_stress_in_a_small_table_2(monkeypatch):
     network = table.NETWORK.model_copy(update={"steps": 150, "restarts": 1})
+    monkeypatch.setattr(table, "CELLS", (("none", 0), ("FAD", 10), ("FRD", 10)))
     text, records, _ = table.table_2(0, 1000, network, ["helix"])
-    stress = {(r["constraint"], r["percent"]): r["value"] for r in records if r["score"] == "KS"}
-    assert len(stress) == 10
-    assert max(stress["FAD", 10], stress["FRD", 10]) < 0.6 * stress["none", 0]
+    stress = {r["constraint"]: r["value"] for r in records if r["score"] == "KS"}
+    assert max(stress["FAD"], stress["FRD"]) < 0.6 * stress["none"]
     assert "(0.203)" in text
+
+
+def test_table_2_has_every_cell_and_no_title_runs_into_the_next():
+    _, records, figure = table.table_2(0, 300, table.NETWORK.model_copy(update={"steps": 1, "restarts": 1}), ["helix"])
+    assert len({(r["constraint"], r["percent"]) for r in records}) == 10
+    assert max(axes.title.get_window_extent().width for axes in figure.axes) < figure.bbox.width / 10
 
 
 def test_the_parametric_sammon_map_places_new_points():

@@ -3,6 +3,7 @@ import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import torch
@@ -23,13 +24,8 @@ PLAN = {
     "set": {"users": {"count": 300}, "fit.steps": 20, "fit.layers": [8]},
     "grid": {"radio.snr_db": [0, 20]},
 }
-MINE = """
-import types
-
-def centre(measurements, seed, shift=0.0):
-    place = measurements.anchors.positions_m[:, :2].mean(axis=0) + shift
-    return types.SimpleNamespace(locate=lambda new: place + abs(new.csi[:, 0, :2, 0]), in_metres=True)
-"""
+MINE = Path(__file__).with_name("mine.py")
+WITH_A_FILE = PLAN | {"methods": [*PLAN["methods"], f"{MINE}:centre"]}
 
 
 class InProcess:
@@ -60,16 +56,12 @@ def calls(monkeypatch):
 
 @pytest.fixture(scope="module")
 def on_two_processes(tmp_path_factory):
-    return cc.sweep(PLAN, tmp_path_factory.mktemp("sweep"), workers=2)
+    return cc.sweep(WITH_A_FILE, tmp_path_factory.mktemp("sweep"), workers=2)
 
 
-def test_each_dataset_is_simulated_once(calls, tmp_path):
-    result = cc.sweep(PLAN, tmp_path)
-    assert (calls.count("_simulate"), calls.count("_score"), result.failures) == (4, 8, [])
-
-
-def test_results_do_not_depend_on_the_workers(on_two_processes, tmp_path):
-    cc.sweep(PLAN, tmp_path, workers=1)
+def test_each_dataset_is_simulated_once_and_results_do_not_depend_on_the_workers(calls, on_two_processes, tmp_path):
+    result = cc.sweep(WITH_A_FILE, tmp_path)
+    assert (calls.count("_simulate"), calls.count("_score"), result.failures) == (4, 12, [])
     assert (tmp_path / "results.csv").read_text() == (on_two_processes.folder / "results.csv").read_text()
 
 
@@ -107,7 +99,7 @@ def test_a_dataset_that_is_replaced_during_a_sweep_is_not_filed_as_the_old_one(s
 
 def test_an_own_method_runs_under_labels_and_again_when_its_source_changes(calls, small_dataset, tmp_path):
     small_dataset.save(tmp_path / "d.h5")
-    (tmp_path / "mine.py").write_text(MINE)
+    (tmp_path / "mine.py").write_text(MINE.read_text())
     (plan := tmp_path / "s.toml").write_text(
         'scenarios = ["d.h5"]\nseeds = 2\nscores = []\n'
         '[methods]\nnear = "mine.py:centre"\nfar = {method = "mine.py:centre", shift = 1e4}\nfingerprint = {}'
@@ -121,7 +113,7 @@ def test_an_own_method_runs_under_labels_and_again_when_its_source_changes(calls
     assert "far$^*$ &" in (result.folder / "results.tex").read_text()
     assert "d.h5,mean_m,near,far,-14" in (result.folder / "differences.csv").read_text()
     assert cc.sweep(plan).computed == 0
-    (tmp_path / "mine.py").write_text(MINE.replace("+ shift", "- shift"))
+    (tmp_path / "mine.py").write_text(MINE.read_text().replace("+ shift", "- shift"))
     assert cc.sweep(plan).computed == 4
 
 
@@ -173,10 +165,12 @@ def test_a_cluster_gives_the_same_results_although_a_worker_is_killed(on_two_pro
     distributed = pytest.importorskip("distributed")
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**options) as cluster, ThreadPoolExecutor(1) as background:
-        running_sweep = background.submit(cc.sweep, PLAN, tmp_path, scheduler=cluster.scheduler_address)
-        while len(list(tmp_path.glob("runs/*.json"))) < 2 and not running_sweep.done():
-            time.sleep(0.002)
-        os.kill(cluster.workers[0].pid, signal.SIGKILL)
+        doomed = cluster.workers[0]
+        doomed.close_gracefully()  # Only so that it is not replaced.
+        running_sweep = background.submit(cc.sweep, WITH_A_FILE, tmp_path, scheduler=cluster.scheduler_address)
+        while not (cluster.scheduler.workers[doomed.worker_address].processing or running_sweep.done()):
+            time.sleep(0.01)
+        os.kill(doomed.pid, signal.SIGKILL)
         assert not running_sweep.done()
         assert running_sweep.result().rows == on_two_processes.rows
 

@@ -10,6 +10,7 @@ from channelchart.experiments.text import text_table
 from channelchart.graph import DistanceGraph, embed, find_pieces
 from channelchart.metrics import align, position_errors
 from channelchart.plots.embedding import plot_curves, plot_discrepancies
+from channelchart.plots.maps import fit_height
 from channelchart.plots.style import legend_below, new_figure
 from channelchart.support import progress
 from channelchart.support.seeds import stream
@@ -108,7 +109,7 @@ def _example(size: int, radius: float, noise: float, ranking: tuple[str, ...], s
     errors, first = _trials(size, radius, noise, seed, graphs)
     medians = {method: float(np.median(own)) for method, own in errors.items()}
     ours = sorted(ranking, key=medians.__getitem__)
-    figure, axes = new_figure(1, len(METHODS), (3.4, 4.1), sharex=True, sharey=True)
+    figure, axes = new_figure(1, len(METHODS), (3.4, 3.4), sharex=True, sharey=True)
     records, rows = [], [["method", "RMSD, drawn", f"RMSD, median of {graphs}", "rank", "paper's rank"]]
     for method, panel in zip(METHODS, axes[0], strict=True):
         drawn = errors[method][0]
@@ -118,6 +119,8 @@ def _example(size: int, radius: float, noise: float, ranking: tuple[str, ...], s
         rows.append([method, f"{drawn:.4f}", f"{medians[method]:.4f}", str(rank or ""), str(paper or "")])
     setup = f"{size} points, radius {radius}, noise {noise:.0%}"
     legend_below(figure, dict(zip(("true", "found"), panel.lines, strict=True)), [f"Seed {seed}; {setup}."])
+    panel.locator_params(nbins=3)
+    fit_height(figure, axes)
     return f"{setup}\n{text_table(rows)}", records, figure
 
 

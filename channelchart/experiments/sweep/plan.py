@@ -21,7 +21,7 @@ from channelchart.methods.registry import MethodReference
 from channelchart.scenario import Scenario, ScenarioReader, bundled_names
 from channelchart.support.code_digest import function_digest
 from channelchart.support.errors import InputError
-from channelchart.support.files import existing_file
+from channelchart.support.files import existing_file, readable
 from channelchart.support.limits import check_size
 from channelchart.support.settings import Settings, validate
 
@@ -93,7 +93,8 @@ def plan_runs(plan: SweepFile, folder: Path, device: str, reader: ScenarioReader
         for seed, (label, entrant) in product(seeds, entrants.items()):
             data_key = _digest([source.to_json(), seed]) if isinstance(source, Scenario) else file_digests(source)
             trial = Trial(entrant, seed, device=device, **dict(options))
-            runs.append(Run({"scenario": name, **point, "method": label, "seed": seed}, source, trial, data_key))
+            labels = {"scenario": readable(name), **point, "method": label, "seed": seed}
+            runs.append(Run(labels, source, trial, data_key))
     return runs
 
 
