@@ -19,7 +19,7 @@ PAPER_METHODS = ("plain", "fad", "fad-mad")
 _MODULES = {
     "auto": "auto",
     **dict.fromkeys(PAPER_METHODS, "autoencoders"),
-    **dict.fromkeys(("geodesic", "siamese", "triplet"), "unanchored"),
+    **dict.fromkeys(("geodesic", "siamese", "triplet", "bilateration"), "unanchored"),
     "fingerprint": "fingerprint",
     **dict.fromkeys(("pca", "sammon", "isomap", "eigenmaps"), "baselines"),
 }

@@ -39,6 +39,11 @@ def test_a_chart_from_csi_and_time_holds_for_later_samples(method, limit_m):
     assert model.notes == ()
 
 
+def test_geodesic_keeps_the_aisles_of_a_warehouse_apart():
+    data = cc.simulate("warehouse", overrides={"users.count": 2400, "radio.subcarriers": 16})
+    assert error_m(cc.fit(data, "geodesic", settings=QUICK), data) < 2.5
+
+
 def test_without_timestamps_geodesic_uses_the_adp_and_says_so():
     data = changed(hall(), timestamps_s=None, track=None)
     model = cc.fit(data, "geodesic", settings=QUICK)

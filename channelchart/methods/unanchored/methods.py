@@ -14,6 +14,7 @@ from channelchart.methods.recipe import Fitted, Method
 from channelchart.methods.unanchored.checks import chart_warnings
 from channelchart.methods.unanchored.needs import DENSE_TRACKS, TRACKS, VARIETY
 from channelchart.methods.unanchored.options import FOR_LEVELS, GeodesicSettings, SiameseSettings, TripletSettings
+from channelchart.methods.unanchored.routes import find_routes
 from channelchart.methods.unanchored.samples import USUAL_SAMPLES, Samples, prepare
 from channelchart.support.seeds import stream
 
@@ -35,10 +36,13 @@ def fit_chart(
     samples = prepare(measurements, settings)
     from channelchart.methods.unanchored.recipes import Trainer
 
-    settings = _suited(settings, samples)
+    settings = suited(settings, samples)
+    routes = find_routes(samples, settings, stream(seed, "routes"))
+    if routes and "restarts" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"restarts": 1})  # All would start from the same layout.
     results = []
     for restart in range(settings.restarts):
-        trainer = Trainer(samples, settings, stream(seed, recipe, restart), device, restart)
+        trainer = Trainer(samples, settings, stream(seed, recipe, restart), device, restart, routes)
         run = getattr(trainer, recipe)()
         points, graph = run.network(samples.steady_values), run.geodesics
         warnings = chart_warnings(points[graph.rows], graph.paths)
@@ -54,19 +58,21 @@ def fit_chart(
         # Turned to match the two slowest features, so that another seed gives the same view of the area.
         points = (points - points.mean(0)) @ best_turn(points, samples.slowest)
         locator = ChartLocator(samples.features, Trainer(samples, settings, rng, device).of_single_samples(points))
-    found = {
-        "taps": len(samples.features.features.taps.offsets_s),
-        "horizon_s": samples.horizon and float(np.float32(samples.horizon * samples.timeline.step_s)),
-    }
-    return Fitted(locator, fix_a_frame(parts.constraints), samples.notes + notes, settings.model_copy(update=found))
+    return Fitted(locator, fix_a_frame(parts.constraints), samples.notes + notes, with_findings(settings, samples))
 
 
-def _suited(settings: TripletSettings, samples: Samples) -> TripletSettings:
+def with_findings[S: TripletSettings](settings: S, samples: Samples) -> S:
+    """With the values that were taken from the data filled in."""
+    horizon_s = samples.horizon and float(np.float32(samples.horizon * samples.timeline.step_s))
+    return settings.model_copy(update={"taps": samples.taps.shape[3], "horizon_s": horizon_s})
+
+
+def suited[S: TripletSettings](settings: S, samples: Samples) -> S:
     """With the defaults that suit these samples, for all that the user has not set."""
     growth = np.clip(np.sqrt(len(samples.live) / USUAL_SAMPLES), 0.25, 3)
-    suited = {"steps": round(settings.steps * growth), **(FOR_LEVELS if is_levels(samples.taps) else {})}
+    defaults = {"steps": round(settings.steps * growth), **(FOR_LEVELS if is_levels(samples.taps) else {})}
     unset = type(settings).model_fields.keys() - settings.model_fields_set
-    return settings.model_copy(update={name: value for name, value in suited.items() if name in unset})
+    return settings.model_copy(update={name: value for name, value in defaults.items() if name in unset})
 
 
 SIAMESE = Method(SiameseSettings, partial(fit_chart, "siamese"), (VARIETY,), PARTS)

@@ -16,13 +16,23 @@ from channelchart.charting.training import Schedule, train
 from channelchart.methods.unanchored.geodesics import Geodesics, find_geodesics
 from channelchart.methods.unanchored.options import GeodesicSettings, SiameseSettings, TripletSettings
 from channelchart.methods.unanchored.samples import USUAL_SAMPLES, Samples
-from channelchart.support.errors import InputError
 
 _EMBEDDING_DIMENSIONS = 8
 _SINGLE_SAMPLE_LAYERS = (128,)
 _SPANS = (0.5, 0.8, 1.25)  # Horizons. Long spans see through noise, and short ones fit between turns.
 _SOFTENING = 1.0  # Horizons.
 _PATH_WEIGHTS = (0.2, 0.02)  # The graph finds the layout; the motion, which has no bias from gaps, then shapes it.
+_ROUTE_WEIGHT = 0.5
+_MILD = 2.4  # Times the spread of the acceleration.
+# Horizons. Open halls give 0.06, and sites with walls 0.13 and more. The sharp motion terms would bend a chart that
+# is so rough, to hide its noise.
+_RESOLVED_SWERVE = 0.11
+
+
+class _Swerve(Acceleration):
+    """The penalty without the contrast, which would swell a corridor until its walkers no longer coincide."""
+
+    CONTRAST_WEIGHT, CANDIDATES = 0.0, 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,20 +51,21 @@ class Trainer:
     rng: np.random.Generator
     device: str
     restart: int = 0
+    routes: Geodesics | None = None
     last_terms: list[Term] = field(default_factory=list)  # A user's parts go on from these.
 
     def triplet(self) -> Run:
-        if not self.samples.horizon:
-            raise InputError(
-                f"triplet learns from time alone. {self.samples.notes[0]} Add or check `timestamps_s` and `track`, "
-                "or use --method geodesic."
-            )
+        self.samples.require_time("triplet")
         # Triplets cannot undo the twists of a random start. The graph serves only the start and the checks.
         geodesics = find_geodesics(self.samples, self.samples.steady_values[:, :8], SiameseSettings(), self.rng)
-        chart = self._chart_like(geodesics.rows, geodesics.start)
+        return Run(*self.triplet_from(geodesics.rows, geodesics.start), geodesics)
+
+    def triplet_from(self, rows: np.ndarray, start: np.ndarray, more: Sequence[Term] = ()) -> tuple[Network, float]:
+        """The network and its loss after triplets and `more` terms, from these points (rows, 2)."""
+        chart = self._chart_like(rows, start)
         pairs = self.samples.runs_of_sizes((0, 1), np.arange(1, 7) / 3)
-        loss = self._train(chart, [Triplet(*pairs, self.settings.batch_size)], 2)
-        return Run(chart.frozen(), loss, geodesics)
+        loss = self._train(chart, [Triplet(*pairs, self.settings.batch_size), *more], 2)
+        return chart.frozen(), loss
 
     def siamese(self) -> Run:
         chart, geodesics = self._started()
@@ -68,6 +79,10 @@ class Trainer:
         assert isinstance(settings, GeodesicSettings)
         # Paths through noisy levels can mislead every restart alike, so every other one starts without them.
         chart, geodesics = self._started(from_features=bool(settings.coverage_weight and self.restart % 2))
+        if self.routes:
+            loss = self._along_routes(chart, self.routes, settings)
+            if self._swerve(chart) > _RESOLVED_SWERVE:
+                return Run(chart.frozen(), loss, geodesics)
         paths = PathTerm(*geodesics.waypoints(settings.hops, self.rng), _SOFTENING, settings.batch_size)
         coverage = self._coverage(chart, settings.coverage_weight)
         terms: list[Term] = [paths]
@@ -98,12 +113,31 @@ class Trainer:
         self._train(chart, [self._towards(np.arange(len(points)), (points - centre) / scale)])
         return chart.frozen().rescaled(scale, centre)
 
+    def _along_routes(self, chart: NetworkChart, routes: Geodesics, settings: GeodesicSettings) -> float:
+        """Keeps the routes' lengths as straight distances, so that no corridor bends, under a mild motion."""
+        triples, pairs = self.samples.runs_of_sizes((-1, 0, 1), _SPANS), self.samples.runs_of_sizes((0, 1), _SPANS)
+        terms = [
+            PathTerm(*routes.waypoints(1, self.rng), _SOFTENING, settings.batch_size, _ROUTE_WEIGHT),
+            _Swerve(*triples, settings.batch_size, settings.acceleration_weight, _MILD * settings.acceleration_spread),
+            SteadySpeed(*pairs, settings.batch_size, settings.speed_weight),
+        ]
+        return self._train(chart, terms, 1 / 2)
+
+    def _swerve(self, chart: NetworkChart) -> float:
+        """The median distance in horizons of a point from steady motion over the horizon around it."""
+        rows, lags = self.samples.runs(-0.5, 0, 0.5)
+        before, middle, after = chart.frozen()(self.samples.steady_values)[rows.T]
+        steady = before + (after - before) * (lags[:, :1] / (lags[:, :1] - lags[:, 2:]))
+        return float(np.median(np.linalg.norm(middle - steady, axis=1))) if len(rows) else 0.0
+
     def _started(self, from_features: bool = False) -> tuple[NetworkChart, Geodesics]:
         """The graph's shortest paths, and a network that starts as their Isomap or as the two slowest features."""
         settings, embedding = self.settings, None
         assert isinstance(settings, SiameseSettings)
+        if self.routes:
+            return self._chart_like(self.routes.rows, self.routes.start), self.routes
         # An embedding knows only the places that the tracks visit.
-        if self.samples.reach == 1 and settings.dissimilarity == "learned":
+        if self.samples.reach == 1 and settings.dissimilarity != "adp":
             widths = (*settings.layers, _EMBEDDING_DIMENSIONS)
             encoder = NetworkChart(self.samples.values, widths, "relu", self.rng, settings.input_noise)
             pairs = self.samples.runs_of_sizes((0, 1), np.arange(1, 7) / 6)

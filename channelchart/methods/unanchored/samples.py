@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from channelchart.features.multipath import MultipathFeatures
 from channelchart.features.slow import SlowFeatures
 from channelchart.features.timeline import Timeline
-from channelchart.features.wideband import WidebandFeatures, is_levels, link_levels_db
+from channelchart.features.wideband import Kind, WidebandFeatures, is_levels, link_levels_db
 from channelchart.measurements import Measurements
 from channelchart.methods.unanchored.options import TripletSettings
 from channelchart.methods.unanchored.silence import floors_db, unheard_db
@@ -33,7 +34,7 @@ _UNRELATED = 0.95  # Of the change between random samples.
 class Samples:
     """The samples that have a signal, which are the rows `live` of the measurements.
 
-    taps: (samples, arrays, antennas, taps). values: (samples, features), the result of `features`.
+    taps: the strongest (samples, arrays, antennas, taps). values: (samples, features), the result of `features`.
     horizon: in steps of the timeline; None where time tells nothing.
     """
 
@@ -71,6 +72,13 @@ class Samples:
         heights_db = levels_db - floors_db(levels_db)
         return heights_db if self.features.features.unheard_db is None else np.nan_to_num(heights_db)
 
+    def require_time(self, method: str) -> None:
+        if not self.horizon:
+            raise InputError(
+                f"{method} learns from time. {self.notes[0]} Add or check `timestamps_s` and `track`, "
+                "or use --method geodesic."
+            )
+
     def runs(self, *lags: float) -> tuple[np.ndarray, np.ndarray]:
         """`Timeline.runs`, with lags in horizons."""
         assert self.horizon
@@ -89,7 +97,7 @@ def is_tracked(timeline: Timeline, samples: int) -> bool:
 
 
 def prepare(measurements: Measurements, settings: TripletSettings) -> Samples:
-    wideband = WidebandFeatures.fitted(measurements, settings.features, settings.taps)
+    wideband = _wideband(measurements, settings)
     taps, delays_s = wideband.taps(measurements.csi)
     live = np.flatnonzero(taps.any((1, 2, 3)))
     taps, delays_s = taps[live], delays_s[live]
@@ -112,9 +120,18 @@ def prepare(measurements: Measurements, settings: TripletSettings) -> Samples:
         # Dense samples share their fading, which then looks slow: compare samples that lie farther apart.
         if horizon > 2 * STEPS_PER_HORIZON and len(wider := timeline.runs(0, horizon / STEPS_PER_HORIZON)[0]):
             features, values = slow(wider)
-        return Samples(live, features, taps, values, timeline, horizon, ())
+        return Samples(live, features, wideband.strongest_taps(taps), values, timeline, horizon, ())
     features, values = slow(pairs[:0])
-    return Samples(live, features, taps, values, timeline, None, (f"{reason}, so time is of no use to the chart.",))
+    note = f"{reason}, so time is of no use to the chart."
+    return Samples(live, features, wideband.strongest_taps(taps), values, timeline, None, (note,))
+
+
+def _wideband(measurements: Measurements, settings: TripletSettings) -> WidebandFeatures:
+    kind: Kind = "covariance" if settings.features == "multipath" else settings.features
+    strongest = WidebandFeatures.fitted(measurements, kind, settings.taps)
+    # One subcarrier shows no further paths, and one antenna already has its whole delay profile.
+    has_more = settings.features == "multipath" and min(measurements.csi.shape[2:]) > 1
+    return MultipathFeatures.extending(strongest, measurements) if has_more else strongest
 
 
 def _are_alike(wideband: WidebandFeatures, taps: np.ndarray, delays_s: np.ndarray, pairs: np.ndarray) -> bool:
