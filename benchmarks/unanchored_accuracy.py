@@ -52,6 +52,7 @@ def main():
             for method in METHODS:
                 print_row(name, method, *score(blind, truth, method))
             if surveyed.antenna_positions_m is not None:
+                print_row(name, "bilateration", *score(surveyed, truth, "bilateration"))
                 print_row(name, "auto with antenna positions", *score(surveyed, truth, "auto"))
 
 

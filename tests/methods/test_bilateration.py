@@ -33,7 +33,7 @@ def test_the_chart_is_in_the_metres_of_the_survey():
 def test_boxes_hold_the_samples_that_their_receiver_hears_best():
     given, _ = square()
     reach_m = [[0, 4, 0, 12], *[[50, 50, 50, 50]] * 4]
-    model = cc.fit(given, "bilateration", settings=QUICK | {"reach_m": reach_m})
+    model = cc.fit(given, "bilateration", settings=QUICK | {"reach_m": reach_m, "box_weight": 10})
     x, y = (model.locate(given)[abs(given.csi[:, :, 0, 0]).argmax(1) == 0] - CORNERS_M[0]).T
     assert np.mean((x > -2) & (x < 6) & (y > -2) & (y < 14)) > 0.85
 

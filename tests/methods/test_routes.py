@@ -12,12 +12,13 @@ from channelchart.metrics import align, position_errors
 BLOCK = 20  # Steps between junctions.
 
 
-def walk(rng, blocks):
-    """Positions along the corridors of a grid of 4 x 3 junctions, one step apart, with no turning back."""
-    stops = [np.array([0, 0]), np.array([1, 0])]
+def walk(rng, blocks, junctions=(4, 3)):
+    """Positions along the corridors of a grid of so many junctions, one step apart, with no turning back."""
+    axes = np.eye(len(junctions), dtype=int)
+    stops = [0 * axes[0], axes[0]]
     while len(stops) <= blocks:
-        ahead = stops[-1] + rng.permutation([[0, 1], [0, -1], [1, 0], [-1, 0]])[0]
-        if (ahead >= 0).all() and (ahead <= [3, 2]).all() and (ahead != stops[-2]).any():
+        ahead = stops[-1] + rng.choice(np.r_[axes, -axes])
+        if (ahead >= 0).all() and (ahead < junctions).all() and (ahead != stops[-2]).any():
             stops.append(ahead)
     way = np.arange(blocks * BLOCK) / BLOCK
     return BLOCK * np.column_stack([np.interp(way, np.arange(len(stops)), axis) for axis in np.transpose(stops)])
@@ -43,10 +44,7 @@ def test_corridors_are_laid_out_from_revisits_alone(seed, blocks, limit):
 
 def test_revisits_that_fit_no_plane_are_not_used():
     rng = np.random.default_rng(0)
-    positions = walk(rng, 90)
-    # Places far apart now sound the same, which winds the corridors round a torus.
-    turns = 2 * np.pi * positions / (2 * BLOCK)
-    assert routes(np.c_[np.cos(turns), np.sin(turns)] * BLOCK / np.pi, rng) is None
+    assert routes(walk(rng, 90, junctions=(2, 2, 2, 2, 2)), rng) is None
 
 
 def test_the_published_graph_can_still_be_chosen():

@@ -5,16 +5,16 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from channelchart.charting.options import BatchSize, Layers, NonNegative, Positive, Steps
-from channelchart.features.wideband import Kind
 from channelchart.support.settings import Settings
 
+type Features = Literal["multipath", "covariance", "profile"]
 type Dissimilarity = Literal["revisits", "learned", "adp"]
 
 
 class TripletSettings(Settings):
     """`horizon_s` is the time for which a user stays nearby. Unless set, it, `taps` and `steps` follow the data."""
 
-    features: Literal["multipath", Kind] = "multipath"
+    features: Features = "covariance"
     taps: Annotated[int, Field(ge=1, le=21)] | None = None
     horizon_s: Positive | None = None
     layers: Layers = (64,)
@@ -35,6 +35,7 @@ class SiameseSettings(TripletSettings):
 
 
 class GeodesicSettings(SiameseSettings):
+    features: Features = "multipath"
     dissimilarity: Dissimilarity = "revisits"
     landmarks: Annotated[int, Field(ge=3, le=2000)] = 128
     hops: Annotated[int, Field(ge=1, le=64)] = 4
@@ -51,6 +52,7 @@ class BilaterationSettings(TripletSettings):
     line of sight, from its centre towards -x, +x, -y and +y.
     """
 
+    features: Features = "multipath"
     steps: Steps = 300
     restarts: Annotated[int, Field(ge=1, le=1000)] = 1
     gap_db: NonNegative = 3.0
