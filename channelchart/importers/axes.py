@@ -60,7 +60,7 @@ class Axes:
         ]
         spans[self.roles.index("sample")] = range(first, last + 1)
         ranks = [_RANKS[role] if isinstance(role, str) else 0 for role in self.roles]
-        values = self._read_spans(variable, spans).transpose(np.argsort(ranks, kind="stable"))
+        values = self._read_spans(variable, spans).transpose(np.argsort(ranks, kind="stable").tolist())
         values = values.reshape(-1, *self.csi_shape[1:], self.size("part", "polar"))
         return values[rows - first * self.rows_per_entry] if len(values) > len(rows) else values
 

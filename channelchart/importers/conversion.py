@@ -163,7 +163,7 @@ class Conversion:
         for first in range(start, start + recording.shape[0], step):
             rows = np.arange(first, min(first + step, start + recording.shape[0]))
             is_kept = rows % self._options.every == 0
-            anchored = self._anchors.index[slice(*np.searchsorted(self._anchors.index, [first, rows[-1] + 1]))]
+            anchored = self._anchors.index[slice(*np.searchsorted(self._anchors.index, [first, first + len(rows)]))]
             is_kept[anchored - first] = True
             if is_kept.any():
                 yield len(rows), rows[is_kept] - start

@@ -66,7 +66,7 @@ class StoredCsi:
             self.notes.append("The phase is in degrees (--phase-unit)")
         if "tap" in axes.roles:
             self.notes.append("The delay taps were transformed to as many subcarriers")
-        self.unit = self._levels and self._levels.unit
+        self.unit = self._levels.unit if self._levels else None
 
     def read(self, rows: np.ndarray) -> np.ndarray:
         """(rows, arrays, antennas, subcarriers), the subcarriers ascending."""

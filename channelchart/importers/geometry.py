@@ -53,14 +53,14 @@ class Geometry:
         coordinates += [given for _, given in self._truth]
         coordinates += [corners] if corners else []
         self.frame = Frame(coordinates, _stated_crs(recordings, options))
-        self.site = {
+        self.site: Fields = {
             "antenna_positions_m": survey and self.frame.metres(survey),
             "floor_plan": corners and shapely.transform(plan, lambda _: self.frame.metres(corners)),
         }
         self.anchors = join_anchors((start, given.in_frame(self.frame)) for start, given in anchors)
         self.notes = [*self.frame.notes, *_rounding_notes(survey)]
-        if plan := self.site["floor_plan"]:
-            self.notes.append(f"The floor plan covers {plan.area:,.6g} square metres")
+        if in_metres := self.site["floor_plan"]:
+            self.notes.append(f"The floor plan covers {in_metres.area:,.6g} square metres")
         if self.anchors.error_m.any():
             self.notes.append(f"The anchors' standard deviation is up to {self.anchors.error_m.max():.3g} m")
 

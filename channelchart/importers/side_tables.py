@@ -118,7 +118,7 @@ def _distinct_sample_numbers(table: Table) -> np.ndarray | None:
     index = _sample_numbers(table)
     repeated = np.setdiff1d(np.arange(len(index)), np.unique(index, return_index=True)[1])
     if len(repeated):
-        raise table.error(repeated[0], "index", "appears twice. Keep one row for each sample.")
+        raise table.error(int(repeated[0]), "index", "appears twice. Keep one row for each sample.")
     return index
 
 

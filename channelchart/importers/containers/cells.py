@@ -54,7 +54,7 @@ def _stacked(name: str, cell_shape: tuple[int, ...], items: Sequence[Variable | 
     def read(index: Index) -> np.ndarray:
         chosen, within = np.asarray(numbers[index[: numbers.ndim]]), index[numbers.ndim :]
         empty = np.broadcast_to(np.nan, inner)[within]
-        values = [empty if (item := items[number]) is None else item.read(within) for number in chosen.flat]
+        values = [empty if (item := items[int(number)]) is None else item.read(within) for number in chosen.flat]
         return np.stack(values).reshape(chosen.shape + empty.shape)
 
     return Variable(numbers.shape + inner, is_complex, read, is_matlab=True)

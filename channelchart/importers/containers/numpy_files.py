@@ -37,7 +37,7 @@ def open_npy_files(paths: Sequence[Path]) -> Variables:
     series = defaultdict(list)
     for path in paths:
         series[re.sub(r"\d+", "*", path.stem)].append(path)
-    variables = {}
+    variables: Variables = {}
     for pattern, files in series.items():
         variables |= open_npy(files[0]) if len(files) == 1 else {pattern: _npy_stack(files)}
     return variables
@@ -53,7 +53,7 @@ def open_npz(path: Path) -> Variables:
     def read(member: str, size_bytes: int, index: Index) -> np.ndarray:
         return load(member, size_bytes)[index]
 
-    variables = {}
+    variables: Variables = {}
     with library_faults(path), zipfile.ZipFile(path) as archive:
         for member in archive.namelist():
             if not member.endswith(".npy"):

@@ -88,7 +88,7 @@ def of_stored(name: str, shape: tuple[int, ...], dtype: np.dtype, read: Callable
     def read_field(field: str, index: Index) -> np.ndarray:
         return np.asarray(read(index[: len(shape)]))[field][(..., *index[len(shape) :])]
 
-    variables = {}
+    variables: Variables = {}
     for field in dtype.names or ():
         inner = dtype[field]
         variables |= of_stored(f"{name}/{field}", shape + inner.shape, inner.base, partial(read_field, field))

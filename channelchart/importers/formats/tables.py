@@ -55,8 +55,8 @@ def _open(request: Request) -> list[Recording]:
         raise InputError(f"{request.files[0]} has no columns that look like CSI. Name them, as in --csi 'ap*'.")
     groups, is_polar = found
     used = {title for group in groups for title in group.titles.flat}
-    for table, own in zip(tables, titles, strict=True):
-        _check_columns(table, own, used, may_lack_some=groups[0].roles == ("array",))
+    for wide, own in zip(tables, titles, strict=True):
+        _check_columns(wide, own, used, may_lack_some=groups[0].roles == ("array",))
 
     variables = {group.name: group.variable(numbers) for group in groups}
     names = CsiNames(groups[0].name, groups[1].name if len(groups) > 1 else None, is_polar)
