@@ -1,7 +1,9 @@
+import json
 import pickle
 import sys
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -178,6 +180,15 @@ def test_a_reference_carries_its_code_to_a_worker(small_dataset, folder):
     (folder / "neighbour.py").write_text("SHIFT = 1")
     with pytest.raises(cc.InputError, match="another version of the code"):
         cc.fit(small_dataset, pickle.loads(stale))
+
+
+def test_the_notebooks_method_is_short_uses_nothing_private_and_survives_the_way_to_a_worker():
+    notebook = json.loads((Path(__file__).parents[2] / "notebooks/your-own-method.ipynb").read_text(encoding="utf-8"))
+    lines = next(cell["source"] for cell in notebook["cells"] if cell["cell_type"] == "code")
+    assert len(lines) < 40 and "channelchart" not in "".join(lines) and "._" not in "".join(lines)
+    exec("".join(lines), names := {"__name__": "__main__"})
+    sent = pickle.loads(pickle.dumps(refer_to(names["cnn"])))
+    assert list(sent.method.settings.model_fields) == ["steps", "smoothness"]
 
 
 def test_files_of_one_name_in_two_folders_keep_their_own_neighbours(small_dataset, folder):
