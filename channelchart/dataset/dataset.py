@@ -1,4 +1,4 @@
-"""A dataset in memory."""
+"""A dataset: measurements with their truth."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import h5py
 import numpy as np
@@ -18,14 +18,25 @@ _BEST_COMPRESSION = 10_000  # gzip reaches about 1,000
 
 
 @contextmanager
-def open_hdf5(path: PathLike) -> Iterator[h5py.File]:
-    """Opens a file to read. Faults met while it is open become an InputError that names it."""
+def open_hdf5(path: PathLike, *, close: bool = True) -> Iterator[h5py.File]:
+    """Opens a file to read. Faults met in the block become an InputError that names it.
+
+    Unless it is to `close`, a file that gave no fault stays open for as long as one of its arrays is referred to.
+    """
     path = existing_file(path)
     if not h5py.is_hdf5(path):
         raise InputError(f"{path} is not an HDF5 dataset. Check the path, or convert it with `channelchart import`.")
+    with reporting_faults(path), ExitStack() as closing:
+        yield closing.enter_context(h5py.File(path, "r"))
+        if not close:
+            closing.pop_all()
+
+
+@contextmanager
+def reporting_faults(path: PathLike) -> Iterator[None]:
+    """Names the file in what goes wrong while it is read."""
     try:
-        with h5py.File(path, "r") as file:
-            yield file
+        yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except (OSError, RuntimeError, KeyError, ValueError, TypeError, OverflowError) as error:

@@ -11,14 +11,18 @@ import numpy as np
 
 from channelchart.dataset import layout
 from channelchart.dataset.dataset import Dataset
-from channelchart.dataset.hdf5 import as_complex, check_written, open_hdf5, read_array, read_text, stored_array
+from channelchart.dataset.hdf5 import check_written, open_hdf5, read_array, read_text, stored_array
+from channelchart.dataset.stored_csi import StoredCsi
 from channelchart.measurements import Anchors, Measurements
 from channelchart.measurements.checks import checked_csi
 from channelchart.measurements.floor_plan import MAX_PLAN_BYTES, from_geojson
 from channelchart.support.blocks import row_blocks
 from channelchart.support.errors import InputError
 from channelchart.support.files import PathLike
+from channelchart.support.lazy_array import LazyArray
 from channelchart.support.limits import check_csi_shape, check_memory
+
+LARGEST_LOADED_BYTES = 256_000_000
 
 
 class DatasetFile:
@@ -31,12 +35,13 @@ class DatasetFile:
     def __init__(self, file: h5py.File) -> None:
         attributes = {name: _plain(value) for name, value in file.attrs.items()}
         _check_format(attributes.pop("format", layout.FORMAT), attributes.pop("version", layout.VERSION))
-        self._csi = stored_array(file, "csi")
-        if self._csi is None:
+        stored = stored_array(file, "csi")
+        if stored is None:
             raise InputError("It has no `csi` array. Convert other layouts with `channelchart import`.")
-        placeholder = checked_csi(np.broadcast_to(np.complex64(0), self._csi.shape))
+        placeholder = checked_csi(np.broadcast_to(np.complex64(0), stored.shape))
         check_csi_shape(placeholder.shape)
-        check_written(self._csi)
+        check_written(stored)
+        self._stored = StoredCsi(stored)
         check_memory("Its list of samples", 64 * len(placeholder))
         site = {name: _site_value(name, attributes.pop(name)) for name in layout.SITE_ATTRIBUTES if name in attributes}
         largest = 3 * max(*placeholder.shape, math.prod(placeholder.shape[1:3]))
@@ -50,23 +55,27 @@ class DatasetFile:
 
     def csi_blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Rows and their CSI, complex64 (rows, arrays, antennas, subcarriers), a block at a time."""
-        assert self._csi is not None
-        values_per_row = math.prod(self._csi.shape[1:])
-        # Whole chunks at a time, or a compressed file would unpack each chunk many times over.
-        chunk_rows = self._csi.chunks[0] if self._csi.chunks else 1
-        samples = len(self._csi)
-        check_memory("One chunk of its CSI", 16 * min(chunk_rows, samples) * values_per_row)
-        for chunks in row_blocks(math.ceil(samples / chunk_rows), chunk_rows * values_per_row):
-            rows = slice(chunks.start * chunk_rows, min(chunks.stop * chunk_rows, samples))
-            yield rows, checked_csi(as_complex(self._csi[rows]))
+        samples, *shape = self.outline.measurements.csi.shape
+        step = self._stored.slab_rows
+        for slabs in row_blocks(math.ceil(samples / step), step * math.prod(shape)):
+            rows = slice(slabs.start * step, min(slabs.stop * step, samples))
+            yield rows, self._stored.between(rows.start, rows.stop)
 
     def load(self) -> Dataset:
+        """The dataset with its CSI in memory."""
         shape = self.outline.measurements.csi.shape
-        check_memory("Its CSI", 8 * math.prod(shape))
+        check_memory("Its CSI", 8 * math.prod(shape), "Leave in_memory out.")
         csi = np.empty(shape, np.complex64)
         for rows, block in self.csi_blocks():
             csi[rows] = block
-        return replace(self.outline, measurements=replace(self.outline.measurements, csi=csi))
+        return self._with_csi(csi)
+
+    def lazy(self) -> Dataset:
+        """The dataset with CSI that is read as it is needed, for as long as the file stays open."""
+        return self._with_csi(LazyArray(self._stored, np.arange(len(self.outline)), self._stored.between(0, 1)))
+
+    def _with_csi(self, csi: Any) -> Dataset:
+        return replace(self.outline, measurements=self.outline.measurements.unchecked_replace(csi=csi))
 
 
 @contextmanager
@@ -76,10 +85,20 @@ def open_dataset(path: PathLike) -> Iterator[DatasetFile]:
         yield DatasetFile(file)
 
 
-def load_dataset(path: PathLike) -> Dataset:
-    """Loads a dataset file into memory."""
-    with open_dataset(path) as file:
-        return file.load()
+def load_dataset(path: PathLike, *, in_memory: bool | None = None) -> Dataset:
+    """Loads a dataset file. CSI of more than 256 MB stays on disk, as a read-only array that is read in blocks.
+
+    Args:
+        in_memory: True loads the CSI whatever its size, and False leaves it on disk.
+    """
+    with open_hdf5(path, close=False) as file:
+        opened = DatasetFile(file)
+        if in_memory is None:
+            in_memory = opened.outline.measurements.csi.nbytes <= LARGEST_LOADED_BYTES
+        if not in_memory:
+            return opened.lazy()
+        with file:
+            return opened.load()
 
 
 def _check_format(name: object, version: object) -> None:

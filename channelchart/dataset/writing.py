@@ -12,6 +12,7 @@ import shapely
 
 from channelchart.dataset import layout
 from channelchart.dataset.blocks import Block, check_same_layout, join_anchors
+from channelchart.support.blocks import row_blocks
 from channelchart.support.errors import InputError
 from channelchart.support.files import PathLike, atomic_output, readable
 from channelchart.support.limits import check_csi_shape
@@ -93,5 +94,7 @@ def _append(file: h5py.File, name: str, rows: np.ndarray) -> None:
             track_order=name != "csi",  # The Octave lines in the docs edit this one header.
         )
     stored = file[name]
-    stored.resize(len(stored) + len(rows), axis=0)
-    stored[-len(rows) :] = rows
+    start = len(stored)
+    stored.resize(start + len(rows), axis=0)
+    for block in row_blocks(len(rows), rows.size // len(rows)):  # The rows may be lazy.
+        stored[start + block.start : start + block.stop] = rows[block]

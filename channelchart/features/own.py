@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from channelchart.storage import storable
-from channelchart.support.blocks import row_blocks
+from channelchart.support.blocks import map_blocks, row_blocks
 from channelchart.support.errors import InputError
 from channelchart.support.user_code import name_of
 
@@ -33,7 +33,7 @@ class OwnFeatures:
     def fitted(cls, function: Callable[[np.ndarray], Any], csi: np.ndarray) -> tuple[Self, np.ndarray]:
         """The features, and their values (samples, features) for this CSI."""
         name, raw = name_of(function), _evaluated(function, csi)
-        is_live = np.nan_to_num(csi).any(axis=(1, 2, 3))
+        is_live = map_blocks(lambda block: np.nan_to_num(block).any(axis=(1, 2, 3)), csi)
         known = np.ma.masked_invalid(raw[is_live])
         mean, spread = known.mean(axis=0).filled(0), float(np.sqrt(known.var(axis=0).filled(0).mean()))
         if not spread > 1e-6 * abs(mean).max():

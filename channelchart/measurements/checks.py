@@ -1,14 +1,17 @@
 """Checks of the arrays that users hand in."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from channelchart.support.errors import InputError
+from channelchart.support.lazy_array import LazyArray
 
 
 def checked_csi(values: ArrayLike) -> np.ndarray:
-    """`values` as complex64 (samples, arrays, antennas, subcarriers)."""
-    csi = np.asarray(values)
+    """`values` as complex64 (samples, arrays, antennas, subcarriers). Lazy ones stay lazy."""
+    csi: Any = values if isinstance(values, LazyArray) else np.asarray(values)
     if csi.ndim != 4 or csi.size == 0:
         raise InputError(
             f"csi must have four non-empty axes (samples, arrays, antennas, subcarriers), not shape {csi.shape}. "
@@ -16,7 +19,9 @@ def checked_csi(values: ArrayLike) -> np.ndarray:
         )
     if csi.dtype.kind != "c":
         raise InputError(f"csi must be complex, not {csi.dtype}. Join its parts with `channelchart import`.")
-    return csi.astype(np.complex64, copy=False)
+    if csi.dtype == np.complex64:
+        return csi
+    return csi.map(np.complex64) if isinstance(csi, LazyArray) else csi.astype(np.complex64)
 
 
 def real_array(name: str, values: ArrayLike, *shapes: tuple[int, ...]) -> np.ndarray:

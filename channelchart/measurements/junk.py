@@ -65,7 +65,7 @@ def find_junk(probe: np.ndarray) -> Junk:
     if len(probe) <= FEWEST_STEPS:
         return Junk()
     # Shuffled, since neighbours in time differ little.
-    values = probe[stream(0, "junk").permutation(len(probe))]
+    values = np.asarray(probe)[stream(0, "junk").permutation(len(probe))]
     values[~np.isfinite(values) | (values == 0)] = np.nan
     with np.errstate(all="ignore"):
         steps = _steps(values)

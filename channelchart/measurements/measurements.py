@@ -73,6 +73,7 @@ class Measurements(Timed):
 
     Attributes:
         csi: complex64 (samples, arrays, antennas, subcarriers) at any scale; NaN marks a missing value.
+            That of a large file is a `LazyArray`.
         frequencies_hz: (subcarriers,), absolute and ascending.
         timestamps_s: (samples,), NaN where unknown.
         track: (samples,); the samples of one moving user share a number, and -1 is a static user. Left out, samples

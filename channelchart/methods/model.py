@@ -148,9 +148,11 @@ class Model:
         if len(measurements.anchors) and not all_anchors:
             measurements = self._with_admitted_anchors(measurements)
         runner = self._runner
-        site = self.site if runner is self.locator else replace(self.site, level=1.0, origin_m=np.zeros(3))
+        is_ours = runner is self.locator
+        site = self.site if is_ours else replace(self.site, level=1.0, origin_m=np.zeros(3))
+        shown = site.normalised(measurements, gain_db or 0, may_be_lazy=is_ours)
         with reporting_memory():
-            positions, radius, unfamiliar = runner.estimate(site.normalised(measurements, gain_db or 0), options)
+            positions, radius, unfamiliar = runner.estimate(shown, options)
         if self.in_metres:
             positions = positions + site.origin_m[: positions.shape[1]]
         return Estimate(positions, radius, unfamiliar), levels

@@ -9,8 +9,9 @@ import shapely
 
 from channelchart.measurements import Measurements
 from channelchart.storage import storable
-from channelchart.support.blocks import row_blocks
+from channelchart.support.blocks import map_blocks
 from channelchart.support.errors import InputError
+from channelchart.support.lazy_array import map_lazily
 
 FEW_SAMPLES = 20
 ANTENNA_TOLERANCE_M = 0.005
@@ -19,8 +20,10 @@ _REMEDY = "Use a file from the same arrays and radio, or fit a model on this one
 
 def sample_levels(csi: np.ndarray) -> np.ndarray:
     """Each sample's RMS magnitude (samples,), over the values that are not missing. 0 means no signal."""
-    if len(csi) > 1 and len(blocks := list(row_blocks(len(csi), csi[0].size))) > 1:
-        return np.concatenate([sample_levels(csi[rows]) for rows in blocks])
+    return _levels(np.asarray(csi)) if len(csi) == 1 else map_blocks(_levels, csi)  # Live use is spared the blocks.
+
+
+def _levels(csi: np.ndarray) -> np.ndarray:
     # In double precision, because the square of a tiny or huge float32 is not a float32.
     values = csi.reshape(len(csi), -1).astype(np.complex128)
     if math.isfinite(np.vdot(values, values).real):
@@ -36,7 +39,7 @@ def without(measurements: Measurements, left_out: np.ndarray | None) -> Measurem
     """The measurements with 0, which every method takes for no signal, under a mask (arrays, antennas, subcarriers)."""
     if left_out is None:
         return measurements
-    return measurements.unchecked_replace(csi=np.where(left_out, 0, measurements.csi))
+    return measurements.unchecked_replace(csi=map_lazily(lambda csi: np.where(left_out, 0, csi), measurements.csi))
 
 
 @storable("site")
@@ -76,15 +79,16 @@ class Site:
         shape, frequencies = measurements.csi.shape[1:], measurements.frequencies_hz
         return cls(shape, frequencies, antennas, median, (low, high), (least, most), origin, left_out=left_out)
 
-    def normalised(self, measurements: Measurements, gain_db: float = 0.0) -> Measurements:
+    def normalised(self, measurements: Measurements, gain_db: float = 0.0, *, may_be_lazy: bool = True) -> Measurements:
         """The measurements at unit level and about the origin, with the site's own antennas and frequencies."""
+        factor = np.float32(10 ** (gain_db / 20) / self.level)
         anchors, antennas = measurements.anchors, self.antenna_positions_m
         if len(anchors):
             anchors = replace(anchors, positions_m=anchors.positions_m - self.origin_m[: anchors.positions_m.shape[1]])
         plan = measurements.floor_plan
         return measurements.unchecked_replace(
             floor_plan=None if plan is None else shapely.transform(plan, lambda points: points - self.origin_m[:2]),
-            csi=measurements.csi * np.float32(10 ** (gain_db / 20) / self.level),
+            csi=map_lazily(lambda csi: csi * factor, measurements.csi) if may_be_lazy else measurements.csi * factor,
             frequencies_hz=self.frequencies_hz,
             antenna_positions_m=None if antennas is None else antennas - self.origin_m,
             anchors=anchors,

@@ -1,6 +1,7 @@
 """Works through many rows a block at a time."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -17,5 +18,16 @@ def row_blocks(rows: int, values_per_row: int) -> Iterator[slice]:
 
 def map_blocks(work: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
     """`work(values)` for a function that treats each row on its own, computed in blocks on several threads."""
-    blocks = (values[rows] for rows in row_blocks(len(values), values[0].size))
-    return np.concatenate(map_threads(work, blocks))
+    blocks = row_blocks(len(values), math.prod(values.shape[1:]))
+    return np.concatenate(map_threads(lambda rows: work(values[rows]), blocks))
+
+
+def joined(blocks: Iterable[np.ndarray], rows: int) -> np.ndarray:
+    """`np.concatenate` for blocks of one type with so many `rows` in all, without holding them a second time."""
+    whole, start = np.empty(0), 0
+    for block in blocks:
+        if not start:
+            whole = np.empty((rows, *block.shape[1:]), block.dtype)
+        whole[start : start + len(block)] = block
+        start += len(block)
+    return whole

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from channelchart.measurements import Anchors, Measurements
 from channelchart.positioning import Belief, Chain, Grid, Motion, combine, solve
 from channelchart.positioning.likelihood import squared_distances
+from channelchart.positioning.solver import windows
 from channelchart.positioning.solver.anchors import interpolate
 from channelchart.positioning.solver.motion_fit import learn_motion
 
@@ -193,3 +194,19 @@ def test_a_remembered_likelihood_is_asked_about_the_grid_once():
     first, second = (solve(remembered, lone(2), KILOMETRE, rounds=0).belief for _ in range(2))
     assert calls == [2] and (first.positions == second.positions).all()
     assert first.positions == pytest.approx(solve(likelihood, lone(2), KILOMETRE, rounds=0).belief.positions, abs=0.1)
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_a_long_recording_is_refined_in_windows_to_the_same_positions(monkeypatch, causal):
+    rng = np.random.default_rng(0)
+    order, times = rng.permutation(300), np.arange(300.0)
+    truth = (500 + 60 * np.c_[np.cos(times / 30), np.sin(times / 30)])[order]
+    chain = chain_of(times[order], np.repeat([0, 1, -1], [170, 90, 40])[order])
+    likelihood = peaks((truth + rng.normal(size=(300, 2)))[:, None], 1.0)
+    start, anchors = Belief(truth, np.tile(4 * np.eye(2), (300, 1, 1))), Anchors(np.arange(9), truth[:9])
+    whole = solve(likelihood, chain, start, anchors, causal=causal).belief
+    monkeypatch.setattr(windows, "WINDOW", 100)
+    monkeypatch.setattr(windows, "MARGIN", 30)
+    pieced = solve(likelihood, chain, start, anchors, causal=causal).belief
+    np.testing.assert_allclose(pieced.positions, whole.positions, atol=0.01)
+    np.testing.assert_allclose(pieced.covariance, whole.covariance, atol=0.01)

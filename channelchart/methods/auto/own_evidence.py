@@ -47,7 +47,7 @@ class OwnEvidence:
     def observe(self, measurements: Measurements) -> np.ndarray:
         antennas_m = measurements.antenna_positions_m
         original = measurements.unchecked_replace(
-            csi=measurements.csi * np.float32(self.level),
+            csi=np.asarray(measurements.csi) * np.float32(self.level),
             antenna_positions_m=None if antennas_m is None else antennas_m + self.origin_m,
             anchors=NO_ANCHORS,  # Evidence that read them would pass validation unfairly.
         )

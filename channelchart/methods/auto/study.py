@@ -17,7 +17,7 @@ from channelchart.positioning.calibration.front_end import FrontEnd
 from channelchart.positioning.calibration.tdoa import TdoaModel
 from channelchart.positioning.evidence import Evidence
 from channelchart.positioning.solver import Tracks
-from channelchart.support.blocks import row_blocks
+from channelchart.support.blocks import joined, row_blocks
 from channelchart.support.seeds import stream
 
 # These bound the cost of a fit. Solving is the dear part; an anchor needs none, and only has to be read.
@@ -85,7 +85,7 @@ def observe(evidence: Evidence, measurements: Measurements) -> np.ndarray:
     blocks = list(row_blocks(len(measurements), measurements.csi[0].size // _BLOCKS_AT_ONCE))
     if len(blocks) == 1:
         return evidence.observe(measurements)
-    return np.concatenate([evidence.observe(measurements.rows(rows)) for rows in blocks])
+    return joined((evidence.observe(measurements.rows(rows)) for rows in blocks), len(measurements))
 
 
 def _read(measurements: Measurements, *, toa: bool) -> Reading:

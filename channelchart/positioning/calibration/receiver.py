@@ -41,7 +41,8 @@ class Receiver:
             return self._read_link(manifold.corrected(csi), manifold, measurements.frequencies_hz, toa)
 
         def read_block(rows: slice) -> np.ndarray:
-            return np.stack([read_link(measurements.csi[rows], manifold) for manifold in manifolds], 1)
+            csi = measurements.csi[rows]
+            return np.stack([read_link(csi, manifold) for manifold in manifolds], 1)
 
         blocks = row_blocks(len(measurements), measurements.csi[0, 0].size)
         return np.concatenate(map_threads(read_block, blocks))

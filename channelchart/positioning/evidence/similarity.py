@@ -90,17 +90,17 @@ class Similarity:
 
     def _nearest(self, signatures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each sample's most similar references (samples, neighbours), and ρ (samples, neighbours + 1)."""
-        points = np.nan_to_num(signatures["features"] - self.mean) @ self.metric
-        count = min(self.neighbours, len(self.points))
-        nearest, weights = np.empty((len(points), count), int), np.empty((len(points), count + 1), np.float32)
+        samples, count = len(signatures), min(self.neighbours, len(self.points))
+        nearest, weights = np.empty((samples, count), np.int32), np.empty((samples, count + 1), np.float32)
 
         def find(rows: slice) -> None:
-            distances = self._distances(points[rows], signatures["beams"][rows])
+            points = np.nan_to_num(signatures["features"][rows] - self.mean) @ self.metric
+            distances = self._distances(points, signatures["beams"][rows])
             dissimilarity = np.tensordot(self.sharpness.astype(np.float32), distances, 1)
             nearest[rows] = np.argpartition(dissimilarity, count - 1, axis=1)[:, :count]
             weights[rows] = _mixture(np.take_along_axis(dissimilarity, nearest[rows], 1), self.floor)
 
-        map_threads(find, row_blocks(len(points), len(self.points)))
+        map_threads(find, row_blocks(samples, len(self.points)))
         return nearest, weights
 
     def _distances(self, points: np.ndarray, beams: np.ndarray) -> np.ndarray:

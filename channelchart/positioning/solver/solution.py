@@ -12,8 +12,8 @@ from channelchart.positioning.solver.grid import Grid
 from channelchart.positioning.solver.motion import Chain, Motion
 from channelchart.positioning.solver.motion_fit import cut_at_jumps
 from channelchart.positioning.solver.moves import AllowedMoves
-from channelchart.positioning.solver.refinement import refine
 from channelchart.positioning.solver.search import search
+from channelchart.positioning.solver.windows import refine_in_windows
 from channelchart.support.threads import own_threads
 
 ROUNDS = 7  # Each can shrink the posterior about threefold, so seven reach a thousandth of a cell.
@@ -66,7 +66,9 @@ def solve(
         # The grid is exact for a lone posterior wider than its cells, which may have several peaks.
         is_final = (spreads[:, 0] > cell_m) | (median & (spreads[:, -1] > 2 * cell_m))
         is_final[chain.order] = False
-        belief, chain = refine(likelihood, chain, first, exact, is_final, causal=causal, learn=learn, rounds=rounds)
+        belief, chain = refine_in_windows(
+            likelihood, chain, first, exact, is_final, causal=causal, learn=learn, rounds=rounds
+        )
         # With next to no evidence, nothing but the grid's edge holds a sample in the area.
         is_lost = belief.spreads()[:, -1] > 1.5 * spreads[:, -1] + cell_m
         belief = belief.updated(is_lost, first.rows(is_lost))

@@ -6,7 +6,9 @@ from typing import Self
 import numpy as np
 
 from channelchart.measurements import Anchors, Measurements, Timed
-from channelchart.support.blocks import row_blocks
+from channelchart.support.blocks import map_blocks, row_blocks
+
+_VALUES_AT_A_GLANCE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +61,18 @@ class Tracks(Timed):
 def _repeats(measurements: Measurements) -> np.ndarray:
     pairs, csi = measurements.pairs_in_time()[0], measurements.csi
     is_repeat = np.zeros(len(csi), bool)
+    if not len(pairs):
+        return is_repeat
+    # A few values rule out nearly all pairs, which spares a file on disk from being read in the order of time.
+    columns = np.linspace(0, csi[0].size - 1, _VALUES_AT_A_GLANCE).astype(int)
+    glance = map_blocks(lambda block: block.reshape(len(block), -1)[:, columns], csi)
+    pairs = pairs[_has_nothing_new(*glance[pairs.T])]
     for block in row_blocks(len(pairs), csi[0].size):
         before, after = (csi[rows].reshape(len(rows), -1) for rows in pairs[block].T)
-        is_same = before == after
-        has_nothing_new = (is_same | np.isnan(after)).all(1)
-        has_signal = (is_same & (after != 0)).any(1)
-        is_repeat[pairs[block, 1]] = has_nothing_new & has_signal
+        has_signal = ((before == after) & (after != 0)).any(1)
+        is_repeat[pairs[block, 1]] = _has_nothing_new(before, after) & has_signal
     return is_repeat
+
+
+def _has_nothing_new(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    return ((before == after) | np.isnan(after)).all(1)
