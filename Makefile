@@ -2,6 +2,9 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
 
+# The packages are compiled when first imported, and must not be again in every process.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test check
 
 demo: .venv/installed

@@ -8,6 +8,7 @@ from channelchart.positioning.evidence.centroids import Centroids
 from channelchart.positioning.evidence.chart import TrainedChart
 from channelchart.positioning.evidence.delays import Delays
 from channelchart.positioning.evidence.elevations import Elevations
+from channelchart.positioning.evidence.floor_plan import Walls
 from channelchart.positioning.evidence.power import Power
 from channelchart.positioning.evidence.radio_map import RadioMap
 from channelchart.positioning.evidence.ranges import Ranges
@@ -34,6 +35,7 @@ __all__ = [
     "Similarity",
     "TrainedChart",
     "VisitedArea",
+    "Walls",
     "combine",
     "locate",
     "observations",

@@ -11,7 +11,8 @@ PACKAGE_TAGS = frozenset(
     """site training-history network chart-locator baseline-locator fingerprint-locator
     angular-features delay-taps wideband-features multipath-features slow-features own-features own-encoder
     auto-locator error-radius familiarity heights site-watch own-evidence grid motion
-    area bearings centroids chart delays elevations power path-loss radio-map ranges similarity signature
+    area bearings centroids chart delays elevations floor-plan inherited-error
+    power path-loss radio-map ranges similarity signature
     array-model array-manifold pose aoa-model line-of-sight tdoa-model receiver""".split()  # noqa: SIM905
 )
 

@@ -129,7 +129,7 @@ def calibrate(found: Calibrated, anchors: Anchors, region_m: np.ndarray | None =
     """
     study, links = found.study, found.links
     with progress.task("Calibrating the arrays") as advance:
-        found = _with_persistence(found)
+        found = with_persistence(found)
         for done in range(1, _MOST_ROUNDS + 1):
             free = _free_positions(Chain.build(study.tracks, found.motion), anchors, found.persistence_m)
             deployment, positions, before = found.deployment, found.belief.positions, found.belief
@@ -140,7 +140,7 @@ def calibrate(found: Calibrated, anchors: Anchors, region_m: np.ndarray | None =
             deployment = deployment.with_errors_of(links, found.belief.draw())
             if deployment.tdoa and not deployment.tdoa.is_informative:
                 deployment = replace(deployment, tdoa=None)
-            found = _with_persistence(replace(found, deployment=deployment))
+            found = with_persistence(replace(found, deployment=deployment))
             advance()
             moves = np.linalg.norm(found.belief.positions - before.positions, axis=1)
             if done >= _FEWEST_ROUNDS and np.median(moves) <= _SETTLED * np.median(found.belief.radius()):
@@ -156,10 +156,10 @@ def _free_positions(chain: Chain, anchors: Anchors, persistence_m: float) -> Fre
     # A few anchors may all lie where reflections bend the bearings, so they earn their full say only in numbers.
     most = max(1.0, excess * len(anchors) / (len(anchors) + 10))
     weights[anchors.index] = np.minimum(most, weights[anchors.index] * chain.samples / max(1, len(anchors)))
-    return FreePositions(chain, anchors, weights, excess)
+    return FreePositions(chain, anchors, chain.anchor_spread_m, weights, excess)
 
 
-def _with_persistence(found: Calibrated) -> Calibrated:
+def with_persistence(found: Calibrated) -> Calibrated:
     """From the integrated autocorrelation time of the strongest paths' errors."""
     links, positions = found.links, found.belief.positions
     los, residuals = found.deployment.los_posterior(links, positions), []

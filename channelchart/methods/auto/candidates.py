@@ -92,6 +92,8 @@ def gather(
     if start.chart and ("chart" in study.settings.evidence or is_only_frame):
         is_optional = start.is_sharp and not is_only_frame
         candidates.append(Candidate(start.chart.evidence, start.chart.observed, is_optional))
+    if start.walls:
+        candidates.append(Candidate(start.walls, observe(start.walls, study.measurements), False, is_fitted=True))
     if start.ranges:
         law = start.ranges
         candidates.append(Candidate(law.evidence, law.observed, is_optional=start.can_teach_maps, is_fitted=True))
@@ -104,10 +106,11 @@ def gather(
     if "radio map" in allowed and not start.is_triangulated and _suits_a_radio_map(given.csi, by_antenna):
         fingerprints.append(RadioMap.blank(by_antenna))
     if "similarity" in allowed:
-        fingerprints.append(Similarity.blank(given))
+        fingerprints.append(Similarity.blank(given, start.network.features if start.network else None))
     candidates += [Candidate(piece, observe(piece, given)) for piece in unread]
-    # Fingerprints tell heights, so they are kept wherever there are any.
-    candidates += [Candidate(piece, observe(piece, given), heights_m is None, heights_m) for piece in fingerprints]
+    # Fingerprints tell heights, and they carry what revisits have shown, so they are kept wherever those count.
+    is_optional = heights_m is None and not start.network
+    candidates += [Candidate(piece, observe(piece, given), is_optional, heights_m) for piece in fingerprints]
     return candidates + [Candidate(piece, observe(piece, given)) for piece in own]
 
 

@@ -1,12 +1,13 @@
 """What a start is: first positions, the frame that they are in, and what they came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 import numpy as np
 
 from channelchart.methods.auto.calibrate import Calibrated
-from channelchart.positioning import Belief, Motion, Ranges, TrainedChart
+from channelchart.methods.auto.revisited.network import Network
+from channelchart.positioning import Belief, Motion, Ranges, TrainedChart, Walls
 
 CHART_ERROR = 0.05  # Of the users' spread. Charts are seldom better, so none is trained for positions that are.
 ANCHORS_TO_CHECK = 20  # So many outvote the estimates, and show an error that all samples share.
@@ -42,7 +43,10 @@ class Ranged:
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """First positions of the study's solved samples, and the arrays, the chart and the ranges that gave them.
+    """First positions of the study's solved samples, and the arrays, the chart, the ranges and the network of
+    tracks that gave them. `shared_m` (samples,) is the 90% radius of an error that the `belief` leaves out, because
+    all samples at a place share it. `walls` is the floor plan, once it has been checked. `confirmed` are
+    the rows of the anchors that the network bears out.
 
     Anchors that fix the frame have moved all these positions, which no fold undoes. So errors at anchors come out too
     small, by a factor of at most `optimism`, and in quadrature by at most `optimism_m`.
@@ -54,6 +58,10 @@ class Start:
     arrays: Calibrated | None = None
     chart: Charted | None = None
     ranges: Ranged | None = None
+    network: Network | None = None
+    shared_m: np.ndarray | None = None
+    walls: Walls | None = None
+    confirmed: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     optimism: float = 1.0
     optimism_m: float = np.inf
 

@@ -8,7 +8,7 @@ from channelchart.measurements import NO_ANCHORS
 from channelchart.methods.auto.changes import Checked, SiteWatch
 from channelchart.methods.auto.guess import Start
 from channelchart.methods.auto.locator import AutoLocator
-from channelchart.methods.auto.radius import Familiarity
+from channelchart.methods.auto.radius import Familiarity, InheritedError
 from channelchart.methods.auto.radius_fit import RadiusPrior, fit_radius
 from channelchart.methods.auto.refine import Round
 from channelchart.methods.auto.study import Study
@@ -41,11 +41,12 @@ def judge(study: Study, start: Start, rounds: list[Round]) -> Verdict:
     trial = Trial(tracks, rounds[-1].held_out)
     locator, belief, misses = tuned(rounds[-1].locator, trial)
     optimism = _optimism(rounds, locator, tracks, misses)
+    inherited = None if start.shared_m is None else InheritedError.of(belief.positions, start.shared_m)
     groups = [group.without_label_errors() for group in _by_use(locator, trial, misses)]
     lone, tracked, causal = (group._replace(errors_m=start.honest(optimism * group.errors_m)) for group in groups)
 
     prior = RadiusPrior.of(study, start, belief, len(misses.without_label_errors().errors_m))
-    radius = fit_radius(start, tracks, prior, lone, tracked, causal)
+    radius = replace(fit_radius(start, tracks, prior, lone, tracked, causal), inherited=inherited)
     radii_m = radius(belief, replace(tracks, anchors=NO_ANCHORS), np.zeros(len(tracks), bool), causal=False)
     locator = replace(
         locator,
@@ -55,6 +56,7 @@ def judge(study: Study, start: Start, rounds: list[Round]) -> Verdict:
         watch=_watch(study, start, locator, rounds[-1], belief) if start.has_scale else None,
     )
     wrong = _contradicted(tracks, belief, misses, prior.scale * np.hypot(misses.radii_m, prior.shared_m))
+    wrong = np.setdiff1d(wrong, start.confirmed)
     return Verdict(locator, tracked.errors_m, lone.errors_m, float(np.median(radii_m)), wrong)
 
 
@@ -113,6 +115,6 @@ def _optimism(rounds: list[Round], last: AutoLocator, tracks: Tracks, misses: Mi
 
 def _chart_view(start: Start, belief: Belief) -> np.ndarray:
     """A frame (3, 2) that centres free positions and turns them like the chart, so other seeds give the same view."""
-    assert start.chart is not None
-    turn = best_turn(belief.positions, start.chart.observed["point"][: len(belief)])
+    points = start.chart.observed["point"][: len(belief)] if start.chart else start.belief.positions
+    turn = best_turn(belief.positions, points)
     return np.vstack([turn, -belief.positions.mean(0) @ turn])

@@ -21,6 +21,7 @@ def describe(study: Study, start: Start, last: Round, verdict: Verdict) -> tuple
         *study.notes,
         *_unused_survey(study, start),
         *_arrays(start),
+        *_network(study, start),
         *_ranges(start),
         *_chart(start, last),
         *_motion(study, start, verdict),
@@ -63,13 +64,13 @@ def _unused_survey(study: Study, start: Start) -> Iterator[str]:
     unused = sorted(surveyed - {array.manifold.index for array in arrays if array.is_surveyed})
     advice = "the order of the arrays and antennas, whether any is mirrored, and the sign of the CSI's phase."
     if study.notes:
-        return
+        unused = []
     if unused and arrays:
         yield f"The antenna positions do not match the CSI of array {_some(unused)} (from 0), so they were not used."
         yield f"Check {advice}"
     elif len(unused) > 1:
         yield f"The bearings place nobody, as behind walls, in noise or with grating lobes. Otherwise, check {advice}"
-    elif start.frame is Frame.FREE and surveyed_ranges(study):
+    elif start.frame is Frame.FREE and not study.notes and surveyed_ranges(study):
         yield "The antenna positions do not match the levels, which do not fall with the distance. Check their order."
     if start.ranges and start.ranges.misplaced:
         yield (
@@ -81,6 +82,17 @@ def _unused_survey(study: Study, start: Start) -> Iterator[str]:
 def _some(numbers: Sequence[int] | np.ndarray) -> str:
     more = f" and {len(numbers) - _MOST_NAMED} more" if len(numbers) > _MOST_NAMED else ""
     return ", ".join(map(str, numbers[:_MOST_NAMED])) + more
+
+
+def _network(study: Study, start: Start) -> Iterator[str]:
+    if start.network:
+        share = len(np.unique(start.network.revisits.pairs)) / len(study.tracks)
+        yield f"Many links are blocked, so tracks were tied together where they meet: at {share:.0%} of the samples."
+    if start.network and start.arrays:
+        seen = start.arrays.deployment.los_posterior(start.arrays.links, start.belief.positions).mean(0)
+        yield f"Share of the samples whose direct path each array hears: {', '.join(f'{own:.0%}' for own in seen)}."
+    if study.measurements.floor_plan is not None and not start.walls:
+        yield "The floor plan was not used, because neither a survey nor anchors tie the positions to its frame."
 
 
 def _ranges(start: Start) -> Iterator[str]:
@@ -114,7 +126,7 @@ def _expected_error(study: Study, start: Start, verdict: Verdict) -> Iterator[st
     if not len(verdict.lone_errors_m) and start.has_scale:
         yield (
             f"Expected error: 90% within about {verdict.typical_radius:.3g} m for a typical sample "
-            "(no anchors check it; it is scaled by holding out arrays, where there are enough)."
+            "(no anchors check it)."
         )
     elif start.in_metres and len(study.tracks.anchors) < _ANCHORS_FOR_A_FIGURE:
         yield "With so few anchors, the expected error and the error radius are rough."

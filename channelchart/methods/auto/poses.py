@@ -20,13 +20,16 @@ _FARTHEST_STRAY = 0.6  # Of the users' spread. Arrays that move the chart this f
 _ANCHORS_FOR_THE_ERRORS = 30  # Fewer would give a worse start than the prior does.
 
 
-def from_site(study: Study) -> Calibrated | None:
-    """Arrays as surveyed or as the anchors show them; None if there are none, or they and the anchors fix no frame."""
+def from_site(study: Study, *, trusts_survey: bool = False) -> Calibrated | None:
+    """Arrays as surveyed or as the anchors show them; None if there are none, or they and the anchors fix no frame.
+
+    Behind walls an array may see no anchor, and reflections then suggest a false pose, so there one `trusts_survey`.
+    """
     if study.front_end is None:
         return None
     anchors, receiver = study.tracks.anchors, study.front_end.receiver
     known = Belief.certain(anchors.positions_m)
-    deployment = _best_poses(study, anchors.index, known.positions, study.front_end.surveyed)
+    deployment = best_poses(study, anchors.index, known.positions, study.front_end.surveyed, trusts_survey)
     if not deployment.arrays or (len(anchors) < ANCHORS_FOR_A_FRAME and not deployment.can_triangulate):
         return None
     links, region_m = study.links_of(deployment), known.positions
@@ -53,7 +56,7 @@ def from_chart(study: Study, chart: Belief, motion: Motion) -> Calibrated | None
     front_end = study.front_end
     if front_end is None or len(front_end.manifolds) < needed or len(chart) < _SAMPLES_FOR_A_SELF_SURVEY:
         return None
-    deployment = _best_poses(study, np.arange(len(chart)), chart.positions, (None,) * len(front_end.manifolds))
+    deployment = best_poses(study, np.arange(len(chart)), chart.positions, (None,) * len(front_end.manifolds))
     if len(deployment.arrays) < needed:
         return None
     links = study.links_of(deployment)
@@ -66,12 +69,19 @@ def from_chart(study: Study, chart: Belief, motion: Motion) -> Calibrated | None
     return found if is_determined and found.bearings_meet() and _improves(found, chart.positions) else None
 
 
-def _best_poses(
-    study: Study, rows: np.ndarray, positions: np.ndarray, surveyed: tuple[ArrayModel | None, ...]
+def best_poses(
+    study: Study,
+    rows: np.ndarray,
+    positions: np.ndarray,
+    surveyed: tuple[ArrayModel | None, ...],
+    trusts_survey: bool = False,
 ) -> Deployment:
     assert study.front_end is not None and study.links is not None
     arrays = zip(study.front_end.manifolds, study.links[rows].T, surveyed, strict=True)
-    found = [best_pose(manifold, link, positions, given) for manifold, link, given in arrays]
+    found = [
+        given if given and trusts_survey else best_pose(manifold, link, positions, given)
+        for manifold, link, given in arrays
+    ]
     return Deployment(tuple(array for array in found if array))
 
 

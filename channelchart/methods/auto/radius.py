@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from channelchart.positioning.belief import RADIUS_IN_SPREADS, Belief
-from channelchart.positioning.solver import Tracks
+from channelchart.positioning.solver import Grid, Tracks
 from channelchart.storage import storable
 
 _UNFAMILIAR_SHARE = 0.01  # Of familiar samples, flagged all the same.
@@ -16,7 +17,27 @@ _STRETCHES_NEEDED = 1000  # They overlap, so fewer cannot give a 1% quantile.
 _ERRORS_TO_SHRINK = 20  # Fewer may show that a radius is too small, but not that it is too large.
 _ERRORS_FOR_A_FLOOR = 100  # Ten of them exceed the radius.
 _FLOORS = np.array([0, 0.5, 1, 2])  # Of the median radius.
+_MAP_CELLS, _MAP_NEIGHBOURS = 1000, 16
 _NEVER = -1e30  # JSON has no infinity.
+
+
+@storable("inherited-error")
+@dataclass(frozen=True, eq=False)
+class InheritedError:
+    """The 90% radius `radii_m` (cells,) of the training positions in each cell of a grid, which maps pass on."""
+
+    grid: Grid
+    radii_m: np.ndarray
+
+    @classmethod
+    def of(cls, positions: np.ndarray, radii_m: np.ndarray) -> Self:
+        """From training positions (n, 2) and their radii (n,). A cell takes the mean of those nearest to it."""
+        grid = Grid.around(positions, 0.1, _MAP_CELLS)
+        nearest = KDTree(positions).query(grid.points, _MAP_NEIGHBOURS)[1]
+        return cls(grid, grid.smoothed(radii_m[nearest].mean(1), 1.0).astype(np.float32))
+
+    def __call__(self, positions: np.ndarray) -> np.ndarray:
+        return self.grid.interpolate(self.radii_m[None], positions)[0]
 
 
 @storable("error-radius")
@@ -32,6 +53,7 @@ class ErrorRadius:
         astray_m: the least radius on a stretch of track that fits poorly, where smoothing has earned nothing.
         leverage: (3, 3), or None unless anchors give the frame. Its error grows away from them, with
             h = [x, 1] leverage [x, 1]ᵀ.
+        inherited: added to the radius in quadrature.
     """
 
     lone: float
@@ -40,10 +62,11 @@ class ErrorRadius:
     floors_m: tuple[float, float, float]
     astray_m: float = 0.0
     leverage: np.ndarray | None = None
+    inherited: InheritedError | None = None
 
     def __call__(self, belief: Belief, tracks: Tracks, is_astray: np.ndarray, *, causal: bool) -> np.ndarray:
         scale, floor_m = (self.causal, self.floors_m[2]) if causal else (self.tracked, self.floors_m[1])
-        on_track_m = scale * self._unscaled(belief, floor_m)
+        on_track_m = self._scaled(belief, scale, floor_m)
         radius_m = np.where(tracks.is_linked(causal=causal), on_track_m, self.of_lone(belief))
         radius_m, anchors = np.maximum(radius_m, is_astray * self.astray_m), tracks.anchors
         # The scale speaks of the evidence. Below 1, it must not shrink what an anchor's own error gives.
@@ -53,12 +76,13 @@ class ErrorRadius:
 
     def of_lone(self, belief: Belief) -> np.ndarray:
         """The radius (samples,) of samples that were located one by one."""
-        return self.lone * self._unscaled(belief, self.floors_m[0])
+        return self._scaled(belief, self.lone, self.floors_m[0])
 
-    def _unscaled(self, belief: Belief, floor_m: float) -> np.ndarray:
+    def _scaled(self, belief: Belief, scale: float, floor_m: float) -> np.ndarray:
         points = np.c_[belief.positions, np.ones(len(belief))]
         leverages = 0 if self.leverage is None else np.vecdot(points @ self.leverage, points)
-        return np.hypot(belief.radius(), floor_m) * np.sqrt(1 + leverages)
+        radius_m = scale * np.hypot(belief.radius(), floor_m) * np.sqrt(1 + leverages)
+        return np.hypot(radius_m, self.inherited(belief.positions)) if self.inherited else radius_m
 
 
 def leverage_of(anchors_m: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ class RadiusPrior:
     def of(cls, study: Study, start: Start, belief: Belief, anchors: int) -> Self:
         """For samples at this `belief`, with so many anchors to check them."""
         shared_m = _shared_error(start, belief, anchors)
-        if anchors >= _ANCHORS_TO_OVERRULE:
+        if anchors >= _ANCHORS_TO_OVERRULE or start.network:
             return cls(1.0, shared_m)
         if start.ranges:
             scale = range_overconfidence(study, start)

@@ -69,7 +69,8 @@ def refine(study: Study, start: Start, own: Sequence[Evidence]) -> list[Round]:
         before, belief, motion = belief, belief.updated(solved, solution.belief).settled(labels), solution.motion
         locator = replace(weighed.locator, motion=motion, heights=heights)
         rounds.append(replace(weighed, locator=locator))
-        if done == _ROUNDS or not start.can_teach_maps or _has_settled(before, belief, may_teach):
+        is_final = start.network or not start.can_teach_maps  # Revisits have placed the tracks better than maps can.
+        if done == _ROUNDS or is_final or _has_settled(before, belief, may_teach):
             break
         if heights and heights_m is not None:  # The candidates share this array.
             found_m = locator.solve_heights(weighed.held_out, study.tracks, solution.belief, anchors)
@@ -120,7 +121,7 @@ def _weighed(
     anchors = study.all_tracks.anchors if belief.is_certain.any() else NO_ANCHORS
     splits = folds(study.all_tracks, anchors, is_reference, study.settings.folds, stream(study.seed, "folds"))
     fitted, held_out = [], []
-    candidates = [area_candidate(belief), *candidates] if start.can_teach_maps else candidates
+    candidates = [area_candidate(belief), *candidates] if start.can_teach_maps and not start.walls else candidates
     with progress.task("Weighing the evidence", len(candidates)) as advance:
         for candidate in candidates:
             fitted.append(candidate.refit(belief, is_reference))

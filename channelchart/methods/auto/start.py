@@ -11,21 +11,51 @@ from channelchart.methods.auto.chart_start import chart_start, placed_by_chart, 
 from channelchart.methods.auto.guess import ANCHORS_TO_CHECK, Frame, Start
 from channelchart.methods.auto.poses import from_site
 from channelchart.methods.auto.range_start import range_start, surveyed_ranges
+from channelchart.methods.auto.revisited.network import Network
+from channelchart.methods.auto.revisited.start import revisit_start
 from channelchart.methods.auto.study import Study
+from channelchart.methods.auto.wrong_plan import check_plan
 from channelchart.methods.unanchored.samples import is_tracked
 from channelchart.positioning import Chain, Motion
+from channelchart.positioning.calibration.line_of_sight import LineOfSight
+from channelchart.positioning.evidence.floor_plan import Walls
+from channelchart.positioning.evidence.links import link_levels_db
 from channelchart.positioning.solver import Tracks
 from channelchart.positioning.solver.anchors import interpolate
 
 _ANCHORS_FOR_POSES, _ANCHORS_FOR_A_MAP = 100, 250  # So many give either better than a chart does.
 _PINNING_SHARE = 0.05  # Of the samples on tracks: anchors this dense lie within the motion's memory of each other.
+_OFTEN_BLOCKED = 0.3  # Of the links. Distance alone seldom weakens so many.
 _LEAST_SCORE = 0.1  # Unrelated bearings score 0, give or take this.
 _CLEARLY_BETTER = 1.2  # Learned poses fit some multipath too, so they must win by this factor.
 
 
 def find_start(study: Study, measurements: Measurements, device: str) -> Start:
     """The better of two starts. The chart's takes seconds, so it is only made if it could help."""
-    direct = _direct_start(study)
+    plan, network = study.measurements.floor_plan, Network.of(study) if _is_behind_walls(study) else None
+    walls = None if plan is None else Walls.of(plan)
+    arrays = from_site(study, trusts_survey=network is not None)
+    if network:
+        return revisit_start(study, network, arrays if arrays and arrays.deployment.can_triangulate else None, walls)
+    start = _start_in_the_open(study, measurements, arrays, device)
+    if walls is None or not start.in_metres:
+        return start
+    centres_m = start.arrays.deployment.centres_m[:, :2] if start.arrays else np.zeros((0, 2))
+    check_plan(walls, start.belief.positions, start.belief.radius(), centres_m)
+    return replace(start, walls=walls)
+
+
+def _is_behind_walls(study: Study) -> bool:
+    """Whether many links are far weaker than their array's best, and the settings let revisits make up for it."""
+    if not {"similarity", "chart"} <= set(study.settings.evidence) or study.all_tracks.anchors.differ_in_height:
+        return False
+    levels_db = link_levels_db(study.measurements.csi, by_antenna=False)
+    chances = [LineOfSight.prior(own, np.zeros((1, 2))).chance(own) for own in levels_db.T]
+    return bool(np.mean(np.less(chances, 0.5)) > _OFTEN_BLOCKED)
+
+
+def _start_in_the_open(study: Study, measurements: Measurements, arrays: Calibrated | None, device: str) -> Start:
+    direct = _direct_start(study, arrays)
     has_time = is_tracked(Timeline.of(measurements), len(measurements))
     # Without time, a chart knows nothing that similarity does not.
     may_help = has_time and "chart" in study.settings.evidence and len(measurements.anchors) < _ANCHORS_FOR_A_MAP
@@ -42,11 +72,10 @@ def find_start(study: Study, measurements: Measurements, device: str) -> Start:
     return replace(direct if direct.places_lone_samples else placed_by_chart(study, direct, chart), chart=chart)
 
 
-def _direct_start(study: Study) -> Start | None:
+def _direct_start(study: Study, arrays: Calibrated | None) -> Start | None:
     """From the anchors and the survey alone; None if they settle no frame."""
     anchors = study.tracks.anchors
     has_frame = len(anchors) >= ANCHORS_FOR_A_FRAME
-    arrays = from_site(study)
     if arrays is not None and arrays.deployment.can_triangulate and _is_credible(arrays, len(anchors)):
         return Start.of(arrays, Frame.SURVEY if _survey_triangulates(arrays) else Frame.ANCHORS)
     if arrays is not None and (arrays.deployment.can_triangulate or not has_frame):

@@ -69,7 +69,8 @@ class Study:
 
     def links_of(self, deployment: Deployment, *, solved_only: bool = True) -> np.ndarray:
         """The links (samples, arrays) of these arrays."""
-        assert self.front_end is not None and self.links is not None
+        if self.front_end is None or self.links is None:
+            return np.zeros((len(self.tracks), 0))
         slots = [self.front_end.manifolds.index(array.manifold) for array in deployment.arrays]
         return self.links[: len(self.tracks) if solved_only else None, slots]
 

@@ -9,6 +9,7 @@ from channelchart.measurements import NO_ANCHORS, Anchors
 from channelchart.methods.auto.heights import Heights, knows_heights
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.evidence import Evidence, persistence_of
+from channelchart.positioning.evidence.floor_plan import Walls
 from channelchart.positioning.likelihood import Likelihood, combine
 from channelchart.positioning.solver import Chain, Grid, Motion, Solution, Tracks, solve
 from channelchart.positioning.solver.solution import ROUNDS
@@ -57,7 +58,18 @@ class WeightedEvidence:
         """Solves with one likelihood for each piece of evidence."""
         chain, weights = self._weighted(tracks, anchors)
         first, total = self.grid if start is None else start, combine(likelihoods, weights)
-        return solve(total, chain, first, anchors, causal=causal, learn=learn, rounds=self.rounds, median=self.median)
+        allowed = next((piece.allowed for piece in self.evidence if isinstance(piece, Walls)), None)
+        return solve(
+            total,
+            chain,
+            first,
+            anchors,
+            causal=causal,
+            learn=learn,
+            rounds=self.rounds,
+            allowed=allowed,
+            median=self.median,
+        )
 
     def solve_heights(
         self,

@@ -7,7 +7,7 @@ their Schur complement. Fitting each in turn would crawl: a turned array and a b
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from channelchart.measurements import Anchors
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.calibration.deployment import Deployment
 from channelchart.positioning.calibration.pose import Pose
-from channelchart.positioning.solver import Chain
 from channelchart.positioning.solver.anchors import anchor_information
 
 _LARGEST_MOVE = 0.1  # Of the users' spread, in one step: beyond it the assignment of paths no longer holds.
@@ -23,13 +22,31 @@ _OWN_HEIGHT = 0.03  # Of the spread of a guessed height: how well a survey gives
 _DAMPINGS = 6.0 ** np.arange(10) - 1  # Tried in turn, in units of the prior's precision.
 
 
+class PositionPrior(Protocol):
+    """All that is known of the positions besides the arrays' measurements."""
+
+    @property
+    def is_scale_free(self) -> bool:
+        """False if it favours a small chart."""
+
+    def moves(
+        self, positions: np.ndarray, information: np.ndarray, pull: np.ndarray, coupling: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The Gauss-Newton step (n, 2) under evidence with this `information` (n, 2, 2) and `pull` (n, 2), and the
+        response (n, 2, k) to the further pulls `coupling` (n, 2, k)."""
+
+
 @dataclass(frozen=True, eq=False)
 class FreePositions:
-    """The priors on positions that are free to move, the `weights` (samples,) of each sample's measurements, and the
-    `survey_weight`, a factor on the precision of surveyed poses."""
+    """The `prior` and the `anchors` of positions that are free to move, the `weights` (samples,) of each sample's
+    measurements, and the `survey_weight`, a factor on the precision of surveyed poses.
 
-    chain: Chain
+    An exact anchor is allowed `anchor_spread_m`.
+    """
+
+    prior: PositionPrior
     anchors: Anchors
+    anchor_spread_m: float
     weights: np.ndarray
     survey_weight: float = 1.0
 
@@ -74,6 +91,13 @@ def shared_covariance(
     return free.survey_weight * system.following @ np.linalg.inv(system.hessian) @ system.following.swapaxes(1, 2)
 
 
+def position_information(
+    deployment: Deployment, links: np.ndarray, positions: np.ndarray, free: FreePositions
+) -> np.ndarray:
+    """What the measurements and the anchors say (n, 2, 2) of each position."""
+    return _on_positions(_rows(_Parameters(deployment), links, positions, free)[0], positions, free)[0]
+
+
 def fit_at(deployment: Deployment, links: np.ndarray, belief: Belief, rounds: int) -> Deployment:
     """The poses and the errors for users whose positions are given, by expectation-maximisation."""
     drawn = belief.draw()
@@ -94,7 +118,9 @@ class _Parameters:
         strayed.append(np.zeros_like(spreads[-1]))
         self.spreads = np.concatenate(spreads)
         self.strayed = np.concatenate(strayed) / np.where(self.spreads > 0, self.spreads, 1)
-        *self.poses, self.cables = np.split(np.arange(len(self.spreads)), np.cumsum([*map(len, spreads[:-1])]))
+        *self.poses, self.cables = np.split(
+            np.arange(len(self.spreads)), np.cumsum([*map(len, spreads[:-1])], dtype=int)
+        )
 
     def precision(self, survey_weight: float = 1.0) -> np.ndarray:
         """The prior's (parameters, parameters). A survey's heights share one error: that of the users' height."""
@@ -122,13 +148,21 @@ def _linearised(
     parameters: _Parameters, links: np.ndarray, positions: np.ndarray, free: FreePositions | None
 ) -> tuple[_Reduced, list[_Rows]]:
     """The normal equations, and the rows of the angles."""
+    rows, angles = _rows(parameters, links, positions, free)
+    return _reduced(rows, parameters, positions, free, has_scale=parameters.deployment.tdoa is not None), angles
+
+
+def _rows(
+    parameters: _Parameters, links: np.ndarray, positions: np.ndarray, free: FreePositions | None
+) -> tuple[list[_Rows], list[_Rows]]:
+    """Of all measurements, and of the angles alone."""
     deployment = parameters.deployment
     los = deployment.los_posterior(links, positions)
     angles = list(_angle_rows(deployment, links, positions, los, parameters))
     rows = [*angles, *_delay_rows(deployment, links, positions, los, parameters)]
     if free is not None:
         rows = [part._replace(weights=part.weights * free.weights) for part in rows]
-    return _reduced(rows, parameters, positions, free, has_scale=deployment.tdoa is not None), angles
+    return rows, angles
 
 
 def _angle_rows(
@@ -173,22 +207,28 @@ def _reduced(
     if free is None:
         return _Reduced(hessian, gradient, np.zeros_like(positions), coupling)
 
-    information, pull = anchor_information(free.chain, free.anchors, positions)
-    information += np.eye(2) / _size(positions) ** 2  # Holds a sample that no array sees about where it is.
+    information, pull = _on_positions(rows, positions, free)
+    for part in rows:
+        weighted = part.weights[:, None] * part.by_position
+        coupling[:, :, part.columns] += weighted[:, :, None] * part.by_parameters[:, None]
+    settling, following = free.prior.moves(positions, information, pull, coupling)
+    # Only delays hold the scale against a prior that favours a small chart; otherwise that prior has no vote.
+    has_vote = has_scale or free.prior.is_scale_free
+    drift = settling if has_vote else np.linalg.solve(information, pull[..., None])
+    drawn = following if has_vote else np.linalg.solve(information, coupling)
+    flat = coupling.reshape(positions.size, -1)
+    return _Reduced(hessian - flat.T @ drawn.reshape(flat.shape), gradient - drift.ravel() @ flat, settling, following)
+
+
+def _on_positions(rows: list[_Rows], positions: np.ndarray, free: FreePositions) -> tuple[np.ndarray, np.ndarray]:
+    """The information (n, 2, 2) and the pull (n, 2) of these rows and the anchors."""
+    information, pull = anchor_information(free.anchors, free.anchor_spread_m, positions)
+    information += np.eye(2) / _size(positions) ** 2 * (not free.prior.is_scale_free)
     for part in rows:
         weighted = part.weights[:, None] * part.by_position
         information += weighted[:, :, None] * part.by_position[:, None]
         pull += part.errors[:, None] * weighted
-        coupling[:, :, part.columns] += weighted[:, :, None] * part.by_parameters[:, None]
-    centred = positions - positions.mean(0)
-    shift = information @ centred[..., None] + pull[..., None]
-    solved = free.chain.solve(information, np.concatenate([shift, coupling], 2))
-    settling, following = solved[..., 0] - centred, solved[..., 1:]
-    # The motion prior favours a small chart. Only delays hold the scale against it; otherwise it has no vote.
-    drift = settling if has_scale else np.linalg.solve(information, pull[..., None])
-    drawn = following if has_scale else np.linalg.solve(information, coupling)
-    flat = coupling.reshape(-1, len(gradient))
-    return _Reduced(hessian - flat.T @ drawn.reshape(flat.shape), gradient - drift.ravel() @ flat, settling, following)
+    return information, pull
 
 
 def _limited_step(system: _Reduced, positions: np.ndarray) -> np.ndarray:

@@ -58,6 +58,16 @@ class AoaModel:
         """With σ about this cosine, whatever the beam's width."""
         return replace(self, log_spreads=np.log(spread / self.widths), growth=growth)
 
+    @property
+    def usual_log_spread(self) -> float:
+        """log σ in beam widths, of a path that holds 95% of its link's power."""
+        return float(self.log_spreads.mean() + self.growth * math.log(0.05 / 0.95))
+
+    def within(self, other: AoaModel, factor: float) -> Self:
+        """With a usual σ, in beam widths, of at most this factor times the other's."""
+        excess = max(0, self.usual_log_spread - other.usual_log_spread - math.log(factor))
+        return replace(self, log_spreads=self.log_spreads - excess)
+
     def spreads(self, link: np.ndarray) -> np.ndarray:
         """σ (n, paths, axes), from a thousandth of a beam to twenty."""
         logs = self.log_spreads + self.growth * _weakness(link)[..., None]

@@ -38,15 +38,15 @@ class ArrayModel:
         """An array that stands at about this pose, with nothing else known of it."""
         return cls(manifold, pose, pose, spread, AoaModel.prior(manifold.used))
 
-    def with_walls(self, link: np.ndarray, positions: np.ndarray) -> Self:
+    def with_walls(self, link: np.ndarray, positions: np.ndarray, least_bright_db: float = -np.inf) -> Self:
         """Allowing that its weaker links (n,), from users at about these positions (k, 2), are blocked."""
-        return replace(self, line_of_sight=LineOfSight.prior(link["level_db"], positions))
+        return replace(self, line_of_sight=LineOfSight.prior(link["level_db"], positions, least_bright_db))
 
-    def los_prior(self, link: np.ndarray) -> np.ndarray:
-        """P(LoS) (n,) by the level alone."""
+    def los_prior(self, link: np.ndarray, points: np.ndarray | None = None) -> np.ndarray:
+        """P(LoS) of links (...) by their level, and by the place if there are points (..., 2)."""
         if self.line_of_sight is None:
             return is_present(link).astype(np.float32)
-        return self.line_of_sight.chance(link["level_db"])
+        return self.line_of_sight.chance(link["level_db"], points)
 
     def direct_density(self, link: np.ndarray, points: np.ndarray, blur_m: np.ndarray) -> np.ndarray:
         """p_AoA(link | u(x)) (n, P) at points (n or 1, P, 2)."""
@@ -63,17 +63,18 @@ class ArrayModel:
 
     def los_terms(self, link: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The two terms (n,) of p(link | x) at positions (n, 2): with LoS, and without."""
-        chance = self.los_prior(link)
+        chance = self.los_prior(link, positions)
         density = self.direct_density(link, positions[:, None], NO_BLUR)[:, 0]
         return chance * density / self.background(link), 1 - chance
 
     def likelihood(self, link: np.ndarray) -> Likelihood:
         """log p(link | x)."""
-        chance = self.los_prior(link)
-        gain, blocked = (chance / self.background(link))[:, None], 1 - chance[:, None]
+        background = self.background(link)[:, None]
 
         def log_likelihood(rows: np.ndarray, points: np.ndarray, blur_m: np.ndarray) -> np.ndarray:
-            return np.log(gain[rows] * self.direct_density(link[rows], points, blur_m) + blocked[rows])
+            own = link[rows]
+            ratio = self.direct_density(own, points, blur_m) / background[rows]
+            return np.log(1 + self.los_prior(own[:, None], points) * (ratio - 1) + 1e-12)
 
         return log_likelihood
 
@@ -91,7 +92,6 @@ class ArrayModel:
     def mapped(self, frame: np.ndarray) -> Self:
         """In the coordinates [x, y, 1] @ frame, for a similarity `frame` (3, 2). The prior's spread must be round."""
         spread = replace(self.prior_spread, centre_m=np.linalg.norm(frame[0]) * self.prior_spread.centre_m)
-        los = self.line_of_sight
-        los = los and replace(los, places_m=los.places_m @ frame[:2] + frame[2])
+        los = self.line_of_sight and self.line_of_sight.mapped(frame)
         pose, prior = self.pose.mapped(frame), self.prior.mapped(frame)
         return replace(self, pose=pose, prior=prior, prior_spread=spread, line_of_sight=los)

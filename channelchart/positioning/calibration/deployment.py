@@ -6,8 +6,11 @@ from typing import Self
 import numpy as np
 
 from channelchart.positioning.calibration.array_model import ArrayModel
+from channelchart.positioning.calibration.line_of_sight import bright_level_db
 from channelchart.positioning.calibration.tdoa import ArrivalTimes, TdoaModel
 
+_UNLIKE_DB = 5.0  # An array whose best links are fainter than the site's by more than this is hidden, not deaf.
+_ROUGHEST = 1.5  # Times the best array's error, in beam widths.
 ONE_MAST_M = 2.0  # Arrays closer than this are sectors of one mast, and see a user from one side.
 
 
@@ -21,7 +24,7 @@ class Deployment:
     @property
     def centres_m(self) -> np.ndarray:
         """(arrays, 3), with z above the users."""
-        return np.array([array.pose.centre_m for array in self.arrays])
+        return np.array([array.pose.centre_m for array in self.arrays]).reshape(-1, 3)
 
     @property
     def can_triangulate(self) -> bool:
@@ -31,14 +34,19 @@ class Deployment:
         """Each array with its links (samples,)."""
         return list(zip(self.arrays, links.T, strict=True))
 
-    def arrivals(self, links: np.ndarray, los: np.ndarray | None = None) -> ArrivalTimes:
-        """With these chances of a line of sight; by default, those that the levels give."""
-        if los is None:
-            los = np.column_stack([array.los_prior(link) for array, link in self.each(links)])
+    def arrivals(self, links: np.ndarray, los: np.ndarray) -> ArrivalTimes:
+        """With these chances of a line of sight."""
         return ArrivalTimes(links["range_m"], los, self.centres_m)
+
+    def los_priors(self, links: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """P(LoS) (..., arrays) by the levels of links (..., arrays) and the places (..., 2)."""
+        chances = [array.los_prior(links[..., slot], points) for slot, array in enumerate(self.arrays)]
+        return np.stack(np.broadcast_arrays(*chances), -1)
 
     def los_posterior(self, links: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """P(LoS) (samples, arrays), given the levels, the angles and the delays of users at these positions."""
+        if not self.arrays:
+            return np.zeros(links.shape)
         terms = np.stack([array.los_terms(link, positions) for array, link in self.each(links)], -1)
         direct, blocked = terms.astype(float)
         if self.tdoa is not None:
@@ -46,7 +54,23 @@ class Deployment:
         return direct / (direct + blocked)
 
     def with_walls(self, links: np.ndarray, positions: np.ndarray) -> Self:
-        return replace(self, arrays=tuple(array.with_walls(link, positions) for array, link in self.each(links)))
+        """Allowing that weaker links are blocked, for users at about these positions (k, 2)."""
+        least_db = bright_level_db(links["level_db"]) - _UNLIKE_DB
+        arrays = (array.with_walls(link, positions, least_db) for array, link in self.each(links))
+        return replace(self, arrays=tuple(arrays))
+
+    def with_like_errors(self, direct_links: np.ndarray) -> Self:
+        """With no array's angles much rougher than the best one's, given their numbers (arrays,) of
+        direct links. An array that sees few users would otherwise widen its errors until reflections fit."""
+        telling = [
+            array.aoa
+            for array, count in zip(self.arrays, direct_links, strict=True)
+            if count >= 0.3 * direct_links.max()
+        ]
+        best = min(telling, key=lambda aoa: aoa.usual_log_spread)
+        return replace(
+            self, arrays=tuple(replace(array, aoa=array.aoa.within(best, _ROUGHEST)) for array in self.arrays)
+        )
 
     def with_clock(self, tdoa: TdoaModel, links: np.ndarray, positions: np.ndarray) -> Self:
         """With time differences, and the cable delays that users at these positions (samples, 2) imply."""

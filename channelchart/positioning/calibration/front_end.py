@@ -19,19 +19,20 @@ from channelchart.positioning.calibration.layout import (
     misfit,
     nominal_layout,
     shows_plane_waves,
-    unexplained,
 )
 from channelchart.positioning.calibration.manifold import ArrayManifold, phases_about_mean
 from channelchart.positioning.calibration.near_field import plane_middle
+from channelchart.positioning.calibration.plane_waves import strongest_waves
 from channelchart.positioning.calibration.receiver import Receiver
 from channelchart.positioning.calibration.survey import surveyed_arrays, with_users_at
 
-_ROWS_USED, _ROWS_FOR_A_GUESS = 2000, 200  # More add time and no precision.
+_ROWS_USED, _ROWS_FOR_THE_EDGE, _ROWS_FOR_A_GUESS = 2000, 500, 200  # More add time and no precision.
 _MOST_ANTENNAS_LEARNED = 128  # Learning a layout costs the cube of this.
 _SUSPECT_RAD = 0.25  # RMS phase errors beyond those of calibrated hardware: the layout may be wrong.
 _UNCALIBRATED_RAD = 0.75  # Beyond these, the phases no longer tell which way the array faces.
 _SURVEY_HEAD_START = 3  # A learned layout replaces a surveyed one only if it leaves this many times less unexplained.
 _EDGE_HEIGHTS = (1.0, 0.6, 0.35, 0.2)  # Down to just above the taper's side lobes.
+_NOISY = 0.05  # A peak that is this impure may be so from noise, which only grows towards the edge.
 _NEARLY_AS_CLEAN = 1.25  # An earlier edge may be this much noisier, since its bias is smaller.
 
 
@@ -126,8 +127,23 @@ def _calibrated(responses: np.ndarray, layouts: dict[int, _Layout]) -> tuple[flo
         else:
             corrections[layout.used] = learn_phases(vectors, places, trusted=False)
         manifolds.append(ArrayManifold(index, layout.places, corrections))
-        left.append(unexplained(vectors * corrections[layout.used], places))
+        left.append(_impurity(vectors * corrections[layout.used], places))
     return float(np.exp(np.log(left).mean())), tuple(manifolds)
+
+
+def _impurity(vectors: np.ndarray, layout: np.ndarray) -> float:
+    """The typical share of the stronger responses (samples, antennas) that their best plane wave misses.
+
+    Magnitudes count too: a pair of antennas shows a second wave by nothing else.
+    """
+    norms = np.linalg.norm(vectors, axis=1, keepdims=True)
+    is_strong = (norms[:, 0] >= np.median(norms)) & (norms[:, 0] > 0)
+    if not is_strong.any():
+        return 1.0
+    unit = (vectors[is_strong] / norms[is_strong])[:: 1 + is_strong.sum() // _ROWS_FOR_THE_EDGE]
+    unit = unit / np.maximum(np.median(abs(unit), axis=0), 1e-9)  # Each antenna has its own gain.
+    left = 1 - strongest_waves(unit[..., None], layout, None, 1).share.astype(float)
+    return float(np.exp(np.log(left + 1e-4).mean()))
 
 
 def _small_corrections(vectors: np.ndarray, layout: np.ndarray) -> np.ndarray:
@@ -142,7 +158,7 @@ def _small_corrections(vectors: np.ndarray, layout: np.ndarray) -> np.ndarray:
 def _earliest_clean(left: list[float]) -> int:
     """Which of `_EDGE_HEIGHTS` to read at, given what each leaves unexplained. In noise it is the peak."""
     cleanest = min(left)
-    if not cleanest < 0.9 * left[0]:
+    if left[0] > _NOISY and not cleanest < 0.9 * left[0]:
         return 0
     # A reflection close to the direct path bends the bearing but still looks like one wave, so err early.
     return max(number for number, share in enumerate(left) if share <= _NEARLY_AS_CLEAN * cleanest)

@@ -17,6 +17,7 @@ from channelchart.positioning.calibration.pose import Pose
 _DROP_BY_EXTENT = ([0, 50, 200], [0, 2.25, 23.5])
 _DIRECTIONS_PER_ANTENNA = 60  # An array with more beams than this is too sparse for its peak to stand out.
 _TURN_RAD = 0.01  # About how well a survey gives an array's orientation.
+_USUAL_PHASE_RAD = 0.1  # What calibrated hardware still has.
 _AXES_SPREAD = 0.003  # The offsets take up most of a small turn; freer axes would follow the multipath.
 
 
@@ -31,7 +32,10 @@ class SurveyedArray:
     def model(self, manifold: ArrayManifold) -> ArrayModel:
         """With the survey as the prior on its pose."""
         # Random phase errors have a slope that turns the beam, which only other arrays or anchors can reveal.
-        turn = manifold.phase_error_rad / np.sqrt(len(manifold.used)) * beam_widths(manifold.used)
+        # The phases that are left to see are few in a small array, so the usual error counts as one more.
+        count = len(manifold.used)
+        variance = (count * manifold.phase_error_rad**2 + _USUAL_PHASE_RAD**2) / max(count - manifold.rank, 1)
+        turn = np.sqrt(variance / count) * beam_widths(manifold.used)
         centre_m = np.array([0, 0, self.height_spread_m])
         spread = Pose(centre_m, np.full(self.pose.axes.shape, _AXES_SPREAD), np.hypot(_TURN_RAD, 2 * turn))
         return replace(ArrayModel.at(manifold, self.pose, spread), is_surveyed=True)

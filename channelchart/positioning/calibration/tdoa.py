@@ -17,7 +17,7 @@ _REACH_CELLS = 4  # Of delay resolution: about how late the reflections that pas
 
 class ArrivalTimes(NamedTuple):
     """The measured `ranges_m` and the chances of a line of sight `los`, both (samples, arrays), at arrays whose
-    `centres_m` (arrays, 3) have z above the users."""
+    `centres_m` (arrays, 3) have z above the users. Where it depends on the point, `los` is (samples, P, arrays)."""
 
     ranges_m: np.ndarray
     los: np.ndarray
@@ -166,7 +166,8 @@ class TdoaModel:
             error = (ranges[:, a] - ranges[:, b])[:, None] - (distances[a] - distances[b])
             error -= period * np.rint(error / period)
             variance = (self.spreads_m[a] ** 2 + self.spreads_m[b] ** 2 + 2 * blur_m**2).astype(np.float32)
-            chance = (self.direct_chance * arrivals.los[:, a] * arrivals.los[:, b])[:, None].astype(np.float32)
+            chance = (self.direct_chance * arrivals.los[..., a] * arrivals.los[..., b]).astype(np.float32)
+            chance = chance.reshape(len(error), -1)
             height = chance * (np.float32(2 / math.pi * self.reach_m) / np.sqrt(3 * variance))
             direct = height / np.square(1 + error * error / (3 * variance))
             yield _Pair(a, b, error, variance, direct, 1 - chance)

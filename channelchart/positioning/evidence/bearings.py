@@ -67,7 +67,7 @@ class Bearings:
         errors, spreads, causes = [], [], list[Cause]()
         for array, link in zip(self.arrays, observed.T, strict=True):
             own = array.aoa.assign(link, array.pose.cosines(positions)).errors[:, 0]
-            errors.append(np.where(array.los_prior(link)[:, None] > 0.5, own, np.nan))
+            errors.append(np.where(array.los_prior(link, positions)[:, None] > 0.5, own, np.nan))
             spreads.append(array.aoa.spreads(link)[:, 0])
             causes += [Cause.turn(array.manifold, axis) for axis in range(array.manifold.rank)]
         return Residuals(np.hstack(errors), np.hstack(spreads) ** 2, causes)

@@ -32,13 +32,16 @@ class Delays:
 
     def refit(self, observed: np.ndarray, belief: Belief) -> Self:
         """Fits the noise. The cable delays stay: `adjust` moves them together with the poses."""
-        return replace(self, tdoa=self.tdoa.with_noise_of(Deployment(self.arrays).arrivals(observed), belief.draw()))
+        deployment = Deployment(self.arrays)
+        arrivals = deployment.arrivals(observed, deployment.los_priors(observed, belief.positions))
+        return replace(self, tdoa=self.tdoa.with_noise_of(arrivals, belief.draw()))
 
     def likelihood(self, observed: np.ndarray) -> Likelihood:
-        arrivals = Deployment(self.arrays).arrivals(observed)
+        deployment = Deployment(self.arrays)
 
         def log_likelihood(rows: np.ndarray, points: np.ndarray, blur_m: np.ndarray) -> np.ndarray:
-            own = arrivals._replace(ranges_m=arrivals.ranges_m[rows], los=arrivals.los[rows])
-            return self.tdoa.log_density(own, points, blur_m)
+            links = observed[rows]
+            los = deployment.los_priors(links[:, None], points)
+            return self.tdoa.log_density(deployment.arrivals(links, los), points, blur_m)
 
         return log_likelihood

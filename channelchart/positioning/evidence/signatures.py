@@ -1,5 +1,6 @@
 """Describes a channel without any calibration, and without its unknown phase and timing."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,6 +9,8 @@ import numpy as np
 from channelchart.positioning.observed import levels_db, observations
 from channelchart.storage import storable
 from channelchart.support.blocks import map_blocks
+
+type Features = Callable[[np.ndarray], np.ndarray]
 
 _MOST_LEVELS, _MOST_BANDS = 128, 32  # The metric is learned from a few thousand rows, which bounds its features.
 _MOST_LAGS = 5  # Beyond 16 antennas apart, the correlation turns too fast with the direction.
@@ -20,7 +23,7 @@ class Signature:
 
     features: each array's level; if `by_antenna`, the fading over its antennas; the correlation of antennas 1, 2,
         4, ... apart, for that many `lags`; and the fading over `bands` parts of the band. NaN where missing.
-        A fade counts as `deepest_fade_db` at most, since deeper ones are noise.
+        A fade counts as `deepest_fade_db` at most, since deeper ones are noise. Any `learned` features follow.
     beams: (arrays, antennas), each array's principal eigenvector; zero where missing, and none for lone antennas.
     """
 
@@ -28,6 +31,7 @@ class Signature:
     lags: int
     bands: int
     deepest_fade_db: float = 25.0
+    learned: Features | None = None
 
     @classmethod
     def for_shape(cls, arrays: int, antennas: int, subcarriers: int) -> Self:
@@ -49,6 +53,8 @@ class Signature:
             parts += [products.real, products.imag]
         for band in np.array_split(csi, self.bands, axis=3) if self.bands else ():
             parts.append(np.maximum(levels_db(band, (2, 3)) - level, -self.deepest_fade_db))
+        if self.learned:
+            parts.append(self.learned(csi))
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
 

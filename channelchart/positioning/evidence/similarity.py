@@ -11,7 +11,7 @@ from channelchart.measurements import Measurements
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.evidence.metric import Visits, learn_metric
 from channelchart.positioning.evidence.mixture import covered_area_m2, mixture_likelihood, student
-from channelchart.positioning.evidence.signatures import Signature
+from channelchart.positioning.evidence.signatures import Features, Signature
 from channelchart.positioning.likelihood import Likelihood, squared_distances
 from channelchart.positioning.observed import observations
 from channelchart.storage import storable
@@ -52,10 +52,11 @@ class Similarity:
     neighbours: int = 16
 
     @classmethod
-    def blank(cls, measurements: Measurements) -> Self:
+    def blank(cls, measurements: Measurements, learned: Features | None = None) -> Self:
         """One that can `observe`, and is ready for `refit`."""
         none = np.zeros(0)
-        return cls(Signature.for_shape(*measurements.csi.shape[1:]), none, none, none, none, none, none, none, 1.0, 1.0)
+        signature = replace(Signature.for_shape(*measurements.csi.shape[1:]), learned=learned)
+        return cls(signature, none, none, none, none, none, none, none, 1.0, 1.0)
 
     @classmethod
     def from_anchors(cls, measurements: Measurements) -> Self:

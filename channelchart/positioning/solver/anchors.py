@@ -14,13 +14,14 @@ _ANCHORS_TO_LEARN_MOTION = 20  # Fewer say less of the speed than the top speed 
 _FREEDOM = 10  # Nearly the Gaussian that `error_m` describes, until a fix is far off.
 
 
-def anchor_information(chain: Chain, anchors: Anchors, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The anchors' information (samples, d, d) and shift (samples, d), about `origins` (d,) or (samples, d)."""
-    size = chain.dimensions
-    information, shift = np.zeros((chain.samples, size, size)), np.zeros((chain.samples, size))
-    precision = 1 / (chain.anchor_spread_m**2 + anchors.error_m[:, None] ** 2)
+def anchor_information(anchors: Anchors, spread_m: float, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The anchors' information (samples, d, d) and shift (samples, d) about `origins` (samples, d), with `spread_m`
+    added to their errors."""
+    size = origins.shape[1]
+    information, shift = np.zeros((*origins.shape, size)), np.zeros(origins.shape)
+    precision = 1 / (spread_m**2 + anchors.error_m[:, None] ** 2)
     if len(anchors):
-        offsets = anchors.positions_m[:, :size] - np.broadcast_to(origins, shift.shape)[anchors.index]
+        offsets = anchors.positions_m[:, :size] - origins[anchors.index]
         information[anchors.index] = precision[..., None] * np.eye(size)
         shift[anchors.index] = precision * offsets
     return information, shift
@@ -50,7 +51,7 @@ def interpolate(chain: Chain, anchors: Anchors) -> tuple[Belief, Motion]:
     """Positions from the anchors and the motion alone, and the motion that fits the anchors."""
     known = Belief.certain(anchors.positions_m, chain.dimensions)
     middle, extent = known.positions.mean(0), np.ptp(known.positions, axis=0).max() or 1.0
-    information, shift = anchor_information(chain, anchors, middle)
+    information, shift = anchor_information(anchors, chain.anchor_spread_m, np.tile(middle, (chain.samples, 1)))
     information += np.eye(chain.dimensions) / (100 * extent) ** 2  # Keeps a sample far from all anchors finite.
     if chain.is_linked[anchors.index].sum() >= _ANCHORS_TO_LEARN_MOTION:
         chain = replace(chain, motion=learn_motion(chain, information, shift))

@@ -6,7 +6,7 @@ is linear in the samples. Evidence enters in information form, as exp(shift·x -
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.linalg import cho_solve_banded
@@ -58,6 +58,7 @@ class Chain:
         dimensions: d, of a position.
     """
 
+    is_scale_free: ClassVar[bool] = False
     motion: Motion
     samples: int
     order: np.ndarray
@@ -103,6 +104,15 @@ class Chain:
             solved = cho_solve_banded((factor, True), states.reshape(-1, rhs.shape[2]))
             result[self.order] = solved.reshape(states.shape)[:, : self.dimensions]
         return result
+
+    def moves(
+        self, positions: np.ndarray, information: np.ndarray, pull: np.ndarray, coupling: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As a `PositionPrior`."""
+        centred = positions - positions.mean(0)
+        shift = information @ centred[..., None] + pull[..., None]
+        solved = self.solve(information, np.concatenate([shift, coupling], 2))
+        return solved[..., 0] - centred, solved[..., 1:]
 
     def smooth(self, information: np.ndarray, shift: np.ndarray, *, causal: bool = False) -> Belief:
         """The posterior, for `information` (n, d, d) that is positive definite. If `causal`, it is the filter's."""

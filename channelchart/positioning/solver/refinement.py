@@ -45,7 +45,9 @@ def refine(
     information = np.linalg.inv(start.covariance)
     information[chain.order] /= 4  # The start has already counted each sample's neighbours.
     shift = _times(information, start.positions - origin)
-    known_information, known_shift = anchor_information(chain, anchors, origin)
+    known_information, known_shift = anchor_information(
+        anchors, chain.anchor_spread_m, np.broadcast_to(origin, shift.shape)
+    )
     information[anchors.index], shift[anchors.index] = known_information[anchors.index], known_shift[anchors.index]
     free = np.setdiff1d(np.flatnonzero(~is_final), anchors.index)
     values_per_row = 8 * len(quadrature(chain.dimensions).points)

@@ -1,0 +1,37 @@
+"""How far off the tied positions may be. Maps that are learned from them inherit these errors."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from channelchart.methods.auto.revisited.tying import Tied
+from channelchart.positioning import Belief
+
+# Factors to a 90% radius. They were chosen on ray-traced sites, where reflections err together over whole rooms.
+_POSTERIOR, _RIVALS = 3.5, 2.2
+_ANCHORS_TO_JUDGE = 50  # So many halve those factors, since the anchors then show the error themselves.
+
+
+def shared_radius_m(tied: Tied, rivals: np.ndarray, without_plan: np.ndarray | None = None) -> np.ndarray:
+    """The 90% radius (samples,), from the posterior, from how far the `rivals` (k, samples, 2) lie, and from how far
+    a floor plan has moved the positions."""
+    posterior_m = Belief(tied.positions, replace(tied, hold=None).covariance()).radius()
+    squares = (_POSTERIOR * posterior_m) ** 2
+    if len(rivals):
+        apart = ((rivals - tied.positions) ** 2).sum(2).mean(0)
+        squares += _RIVALS**2 * (apart + apart[tied.graph.splines.is_covered].mean()) / 2  # One fold moves the rest.
+    if without_plan is not None:
+        squares += ((without_plan - tied.positions) ** 2).sum(1)
+    return np.sqrt(squares) / (1 + len(tied.anchors) / _ANCHORS_TO_JUDGE)
+
+
+def held_out_m(tied: Tied) -> np.ndarray:
+    """How far (anchors,) each anchor's sample would move were it left out, by its residual over 1 - leverage."""
+    anchors = tied.anchors
+    if not len(anchors):
+        return np.zeros(0)
+    variances = tied.anchor_spread_m**2 + anchors.error_m**2
+    leverages = tied.covariance()[anchors.index] / variances[:, None, None]
+    residuals = tied.positions[anchors.index] - anchors.positions_m[:, :2]
+    moves = np.linalg.solve(np.eye(2) - leverages, residuals[..., None])[..., 0] - residuals
+    return np.linalg.norm(moves, axis=1)
