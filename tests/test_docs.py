@@ -1,6 +1,7 @@
 """Runs the Python examples of the README and of every docs page, each page's in order."""
 
 import re
+import shutil
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,6 +22,8 @@ def readers_own(tmp_path, monkeypatch, dichasus, random_csi):
     """The files and variables that the examples leave to the reader. `dichasus` writes run.tfrecords."""
     monkeypatch.chdir(tmp_path)
     savemat("channels.mat", {"H": random_csi(8, 100)})
+    shutil.copy(ROOT / "tests/format_2/hall.h5", "hall.h5")
+    shutil.copy(ROOT / "tests/format_2/hall.auto-surveyed.safetensors", "hall.safetensors")
     features = np.random.default_rng(0).normal(size=(220, 5))
     return {"cc": cc, "csi": random_csi(10, 1, 4, 2), "X": features[:200], "X_new": features[200:]}
 

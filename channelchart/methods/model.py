@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from channelchart.support.arguments import checked
 from channelchart.support.errors import InputError
 from channelchart.support.files import PathLike
 from channelchart.support.user_code import Code, defined_in
+
+if TYPE_CHECKING:
+    from channelchart.methods.tracker import Tracker
 
 MAX_GAIN_DB = 400.0
 _AUTO = "channelchart.methods.auto."
@@ -97,6 +100,30 @@ class Model:
         unusual = self.site.unusual(levels * 10 ** ((gain_db or 0) / 20))
         return estimate._replace(unfamiliar=unusual if estimate.unfamiliar is None else unusual | estimate.unfamiliar)
 
+    def tracker(
+        self,
+        *,
+        lag: int = 0,
+        forget_after_s: float = 600.0,
+        max_users: int = 10_000,
+        gain_db: float = 0.0,
+        device: str = "auto",
+    ) -> Tracker:
+        """For live use: its `update(csi, time_s, user)` gives what `estimate` with `causal` gives for a whole file.
+
+        Args:
+            lag: answer for the sample this many before the user's newest, which the later ones make more accurate.
+            forget_after_s, max_users: a user is forgotten when idle for so long, or when so many were heard since.
+            gain_db, device: as for `estimate`. A sample at an unusual level is flagged, and never refused.
+        """
+        from channelchart.methods.tracker import Tracker
+
+        check_device(device)
+        _check_gain(gain_db)
+        limits = {"lag": lag, "forget_after_s": forget_after_s, "max_users": max_users}
+        options = LocateOptions(causal=True, device=device)
+        return Tracker(self._runner, self._shown_site, options, in_metres=self.in_metres, gain_db=gain_db, **limits)
+
     def admitted_anchors(self, measurements: MeasurementsLike) -> Anchors:
         """The anchors that may guide: those of new samples, and those that are as they were in training.
 
@@ -121,6 +148,11 @@ class Model:
         is_ours = type(self.locator).__module__.startswith("channelchart.")
         return self.locator if is_ours else OwnLocator(self.locator)
 
+    @property
+    def _shown_site(self) -> Site:
+        """A user's own locator gets the CSI and the coordinates as they are."""
+        return self.site if self._runner is self.locator else replace(self.site, level=1.0, origin_m=np.zeros(3))
+
     def _cleaned(self, given: MeasurementsLike) -> Measurements:
         measurements = as_measurements(given)
         self.site.check_hardware(measurements)
@@ -143,19 +175,22 @@ class Model:
         levels = sample_levels(measurements.csi)
         if gain_db is None:
             self.site.check_level(levels)
-        elif not abs(gain_db) <= MAX_GAIN_DB:
-            raise InputError(f"The gain must be within {MAX_GAIN_DB:.0f} dB of 0, not {gain_db}.")
+        else:
+            _check_gain(gain_db)
         if len(measurements.anchors) and not all_anchors:
             measurements = self._with_admitted_anchors(measurements)
-        runner = self._runner
-        is_ours = runner is self.locator
-        site = self.site if is_ours else replace(self.site, level=1.0, origin_m=np.zeros(3))
-        shown = site.normalised(measurements, gain_db or 0, may_be_lazy=is_ours)
+        runner, site = self._runner, self._shown_site
+        shown = site.normalised(measurements, gain_db or 0, may_be_lazy=runner is self.locator)
         with reporting_memory():
             positions, radius, unfamiliar = runner.estimate(shown, options)
         if self.in_metres:
             positions = positions + site.origin_m[: positions.shape[1]]
         return Estimate(positions, radius, unfamiliar), levels
+
+
+def _check_gain(gain_db: float) -> None:
+    if not abs(gain_db) <= MAX_GAIN_DB:
+        raise InputError(f"The gain must be within {MAX_GAIN_DB:.0f} dB of 0, not {gain_db}.")
 
 
 def load_model(

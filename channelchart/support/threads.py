@@ -1,10 +1,13 @@
 """Runs jobs on threads, which suits long NumPy loops and waiting: both release the interpreter's lock."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
+from typing import Any
 
 from channelchart.support.limits import keep_freed_memory, usable_cores
 
@@ -12,6 +15,14 @@ from channelchart.support.limits import keep_freed_memory, usable_cores
 MOST_THREADS = 8
 
 _threads: ContextVar[int] = ContextVar("threads", default=0)
+
+
+@lru_cache(maxsize=1)
+def _blas_libraries(modules: int) -> Any:
+    """Looking for them takes milliseconds, so it is done again only when the number of imported `modules` changes."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
@@ -23,10 +34,8 @@ def own_threads() -> Iterator[None]:
     if _threads.get():
         yield
         return
-    from threadpoolctl import ThreadpoolController
-
     keep_freed_memory()
-    blas = ThreadpoolController().select(user_api="blas")
+    blas = _blas_libraries(len(sys.modules))
     token = _threads.set(min(MOST_THREADS, usable_cores(), *(library["num_threads"] for library in blas.info())))
     try:
         with blas.limit(limits=1):

@@ -8,6 +8,7 @@ import numpy as np
 from channelchart.measurements import NO_ANCHORS, Anchors
 from channelchart.measurements.heights import floor_heights, nearest_floor
 from channelchart.positioning import Belief, Chain, Evidence, Grid, Likelihood, solve
+from channelchart.positioning.solver.memory import Memory
 from channelchart.storage import storable
 
 _CELLS = 64  # A dozen for each of five floors.
@@ -46,7 +47,14 @@ class Heights:
         return self.stretch * (heights_m - self.usual_m)
 
     def __call__(
-        self, likelihood: Likelihood, chain: Chain, belief: Belief, anchors: Anchors, *, causal: bool = False
+        self,
+        likelihood: Likelihood,
+        chain: Chain,
+        belief: Belief,
+        anchors: Anchors,
+        *,
+        causal: bool = False,
+        memory: Memory | None = None,
     ) -> np.ndarray:
         """z (samples,) of samples at the horizontal `belief`, from a likelihood of points in space."""
         spreads_m = belief.spreads()[:, -1:]
@@ -60,7 +68,14 @@ class Heights:
         if anchors.positions_m.shape[1] == 3:  # The solver reads as many coordinates as its chain has dimensions.
             known = replace(anchors, positions_m=anchors.positions_m[:, ::-1])
         found = solve(
-            vertical, replace(chain, dimensions=1), self.grid, known, causal=causal, rounds=0, median=True
+            vertical,
+            replace(chain, dimensions=1),
+            self.grid,
+            known,
+            causal=causal,
+            rounds=0,
+            median=True,
+            memory=memory,
         ).belief
         nearest = nearest_floor(found.positions[:, 0], self.known_m)
         return np.where(found.is_certain, found.positions[:, 0], self.known_m[nearest])

@@ -13,8 +13,12 @@ from channelchart.methods.auto.study import observe
 from channelchart.methods.auto.weighted import WeightedEvidence
 from channelchart.methods.auto.wrong_anchors import contradicted
 from channelchart.methods.recipe import Estimate, LocateOptions
+from channelchart.positioning.belief import Belief
 from channelchart.positioning.likelihood import Likelihood, combine, log_likelihood_at, renumbered
-from channelchart.positioning.solver import Tracks
+from channelchart.positioning.observed import observations
+from channelchart.positioning.solver import Solution, Tracks
+from channelchart.positioning.solver.fixed_lag import smoothed
+from channelchart.positioning.solver.memory import Memory
 from channelchart.storage import storable
 from channelchart.support.threads import own_threads
 
@@ -39,29 +43,86 @@ class AutoLocator(WeightedEvidence):
     @own_threads()
     def estimate(self, measurements: Measurements, options: LocateOptions) -> Estimate:
         tracks, causal = Tracks.of(measurements), options.causal
-        observed = [observe(piece, measurements) for piece in self.evidence]
+        observed = self.observe(measurements)
         likelihoods = self.likelihoods(observed)
         is_wrong = self._wrong_anchors(likelihoods, tracks)
         wrong = tracks.anchors.index[is_wrong]
         tracks = replace(tracks, anchors=tracks.anchors.chosen(~is_wrong) if self.frame is None else NO_ANCHORS)
-        belief = self.solve(likelihoods, tracks, tracks.anchors, causal=causal).belief
-
-        fits = log_likelihood_at(combine(likelihoods, self.familiarity.weights or self.weights), belief)
-        is_astray = self.familiarity.is_astray(fits, tracks, causal=causal)
-        is_flagged = is_astray | (fits < self.familiarity.least_fit)
+        (positions, radius_m, is_flagged), solution = self._located(likelihoods, tracks, causal=causal)
+        assert is_flagged is not None
         is_flagged[wrong] = True
-
-        shown = belief if self.frame is None else belief.mapped(self.frame)
-        positions = shown.positions
-        if self.heights:
-            positions = np.c_[positions, self.solve_heights(likelihoods, tracks, belief, tracks.anchors, causal=causal)]
-        if self.radius is None:
-            return Estimate(positions, None, is_flagged)
-        radius_m = self.radius(shown, tracks, is_astray, causal=causal) + self._unseen_walk_m(tracks)
-        if self.watch is None:
+        if radius_m is None or self.watch is None:
             return Estimate(positions, radius_m, is_flagged)
-        moves_m = doubt_m(self, self.watch, Found(measurements, tracks, observed, belief.positions, radius_m), options)
+        found = Found(measurements, tracks, observed, solution.belief.positions, radius_m)
+        moves_m = doubt_m(self, self.watch, found, options)
         return Estimate(positions, radius_m + moves_m, is_flagged | (moves_m > self.watch.telling * radius_m))
+
+    @own_threads()
+    def follow(
+        self, new: Measurements, tracks: Tracks, memory: Memory, is_suspect: np.ndarray, lag: int
+    ) -> tuple[Estimate, np.ndarray]:
+        """Causal estimates for a `Tracker`, and the times of the samples that they are for.
+
+        The `tracks` and the mask `is_suspect` are of the samples that the `memory` recalls, and then the `new` ones.
+        """
+        recalled, times_s = len(memory.past), tracks.timestamps_s
+        tracks = replace(tracks, timestamps_s=np.concatenate([memory.recall("time_s"), new.timestamps_s]))
+        # A pause hands its time to the step after it, which may come with a later update.
+        is_paused = self.pauses and tracks.is_repeat.any()
+        memory.keep("time_s", tracks.timestamps_s - tracks.repeating_s() if is_paused else times_s)
+        rows = np.maximum(np.arange(len(tracks)) - recalled, 0)
+        likelihoods = [renumbered(likelihood, rows) for likelihood in self.likelihoods(self.observe(new))]
+        estimate, solution = self._located(likelihoods, tracks, causal=True, memory=memory)
+        estimate = estimate._replace(unfamiliar=estimate.unfamiliar | is_suspect)
+        if lag and self.motion and (steps := solution.steps()) is not None:
+            estimate, times_s = self._lagged(estimate, times_s, steps, memory, lag)
+        parts = (None if part is None else part[recalled:] for part in estimate)
+        return Estimate(*parts), times_s[recalled:]  # type: ignore[arg-type]
+
+    def _located(
+        self, likelihoods: Sequence[Likelihood], tracks: Tracks, *, causal: bool, memory: Memory | None = None
+    ) -> tuple[Estimate, Solution]:
+        solution = self.solve(likelihoods, tracks, tracks.anchors, causal=causal, memory=memory)
+        belief, familiarity = solution.belief, self.familiarity
+        fits = log_likelihood_at(combine(likelihoods, familiarity.weights or self.weights), belief)
+        if memory:
+            is_astray = memory.recent("fits", fits, familiarity.stretch).mean(1) < familiarity.least_stretch_fit
+        else:
+            is_astray = familiarity.is_astray(fits, tracks, causal=causal)
+        is_flagged = is_astray | (fits < familiarity.least_fit) | (causal & tracks.is_repeat)
+
+        shown = self._shown(belief)
+        positions, radius_m = shown.positions, None
+        if self.heights:
+            heights_m = self.solve_heights(likelihoods, tracks, belief, tracks.anchors, causal=causal, memory=memory)
+            positions = np.c_[positions, heights_m]
+        if self.radius:
+            radius_m = self.radius(shown, tracks, is_astray, causal=causal) + self._unseen_walk_m(tracks)
+        return Estimate(positions, radius_m, is_flagged), solution
+
+    def _lagged(
+        self, estimate: Estimate, times_s: np.ndarray, steps: np.ndarray, memory: Memory, lag: int
+    ) -> tuple[Estimate, np.ndarray]:
+        """In place of each sample's estimate, that of the sample `lag` before it, or of its track's first."""
+        radius_m = np.zeros(len(times_s)) if estimate.radius_m is None else estimate.radius_m
+        named = {name: steps[name] for name in steps.dtype.names or ()} | estimate._asdict() | {"radius_m": radius_m}
+        recent = memory.recent("steps", observations(time_s=times_s, **named), lag + 1)
+        lags = np.isfinite(recent["time_s"][:, 1:]).sum(1)
+        then, after = recent[np.arange(len(lags)), lags], self._shown(smoothed(recent, lags))
+        positions = np.c_[after.positions, then["positions"][:, 2:]]
+        if self.radius is None:
+            return Estimate(positions, None, then["unfamiliar"]), then["time_s"]
+        # The radius shrinks as a track's does, unless the sample is suspect.
+        before = self._shown(Belief(then["mean"][:, :2], then["covariance"][:, :2, :2]))
+        shares = np.where(then["unfamiliar"], 1, self.radius.of_causal(after) / self.radius.of_causal(before))
+        return Estimate(positions, shares * then["radius_m"], then["unfamiliar"]), then["time_s"]
+
+    def _shown(self, belief: Belief) -> Belief:
+        return belief if self.frame is None else belief.mapped(self.frame)
+
+    def observe(self, measurements: Measurements) -> list[np.ndarray]:
+        """What each piece of evidence reads from the samples."""
+        return [observe(piece, measurements) for piece in self.evidence]
 
     def _unseen_walk_m(self, tracks: Tracks) -> np.ndarray:
         """How far (samples,) a user who is held still may have gone, if their repeated report is only stale."""

@@ -78,6 +78,10 @@ class ErrorRadius:
         """The radius (samples,) of samples that were located one by one."""
         return self._scaled(belief, self.lone, self.floors_m[0])
 
+    def of_causal(self, belief: Belief) -> np.ndarray:
+        """The radius (samples,) of samples that a filter has located."""
+        return self._scaled(belief, self.causal, self.floors_m[2])
+
     def _scaled(self, belief: Belief, scale: float, floor_m: float) -> np.ndarray:
         points = np.c_[belief.positions, np.ones(len(belief))]
         leverages = 0 if self.leverage is None else np.vecdot(points @ self.leverage, points)

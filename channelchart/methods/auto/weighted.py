@@ -1,7 +1,7 @@
 """Weighted evidence, a motion prior and an area to search: all that it takes to solve for positions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from channelchart.positioning.evidence import Evidence, persistence_of
 from channelchart.positioning.evidence.floor_plan import Walls
 from channelchart.positioning.likelihood import Likelihood, combine
 from channelchart.positioning.solver import Chain, Grid, Motion, Solution, Tracks, solve
+from channelchart.positioning.solver.memory import Memory
 from channelchart.positioning.solver.solution import ROUNDS
 
 
@@ -54,6 +55,7 @@ class WeightedEvidence:
         start: Belief | None = None,
         causal: bool = False,
         learn: bool = False,
+        memory: Memory | None = None,
     ) -> Solution:
         """Solves with one likelihood for each piece of evidence."""
         chain, weights = self._weighted(tracks, anchors)
@@ -69,6 +71,7 @@ class WeightedEvidence:
             rounds=self.rounds,
             allowed=allowed,
             median=self.median,
+            memory=memory,
         )
 
     def solve_heights(
@@ -79,13 +82,16 @@ class WeightedEvidence:
         anchors: Anchors = NO_ANCHORS,
         *,
         causal: bool = False,
+        memory: Memory | None = None,
     ) -> np.ndarray:
         """z (samples,) of samples at the horizontal `belief`."""
         assert self.heights is not None
         chain, weights = self._weighted(tracks, anchors)
         able = [number for number, piece in enumerate(self.evidence) if knows_heights(piece)]
         total = combine([likelihoods[number] for number in able], [weights[number] for number in able])
-        return self.heights(total, chain, belief, anchors, causal=causal)
+        return self.heights(
+            total, chain, belief, anchors, causal=causal, memory=memory and replace(memory, prefix="z ")
+        )
 
     def _weighted(self, tracks: Tracks, anchors: Anchors) -> tuple[Chain, list[np.ndarray]]:
         """The motion prior, and each piece's weights (samples,), which count errors that repeat along a track once."""

@@ -100,12 +100,17 @@ class Grid:
     def moments(self, weights: np.ndarray) -> Belief:
         """The mean and covariance of weights (n, cells), each spread evenly over its cell."""
         size, middle = self.dimensions, np.array(self.shape) / 2
-        places = (self.points - self.corner_m) / self.cell_m - middle
-        products = (places[:, :, None] * places[:, None]).reshape(len(places), -1)
-        sums = (weights @ np.c_[np.ones(len(places)), places, products].astype(np.float32)).astype(float)
-        mean, second = np.hsplit(sums[:, 1:] / sums[:, :1], [size])
+        sums = (weights @ self._powers).astype(float)
+        mean, second = sums[:, 1 : 1 + size] / sums[:, :1], sums[:, 1 + size :] / sums[:, :1]
         covariance = second.reshape(-1, size, size) - mean[:, :, None] * mean[:, None] + np.eye(size) / 12
         return Belief(self.corner_m + self.cell_m * (mean + middle), self.cell_m**2 * covariance)
+
+    @cached_property
+    def _powers(self) -> np.ndarray:
+        """1, x and x xᵀ of each cell (cells, 1 + d + d²), in cells from the middle."""
+        places = (self.points - self.corner_m) / self.cell_m - np.array(self.shape) / 2
+        products = (places[:, :, None] * places[:, None]).reshape(len(places), -1)
+        return np.c_[np.ones(len(places)), places, products].astype(np.float32)
 
     def medians(self, weights: np.ndarray, means: np.ndarray) -> np.ndarray:
         """The points (n, d) of least mean distance under weights (n, cells), by Weiszfeld's steps from their means."""

@@ -82,6 +82,13 @@ class Chain:
         return linked
 
     @property
+    def whole_order(self) -> np.ndarray:
+        """All rows (samples,): those on tracks in their `order`, and then the others."""
+        is_lone = np.ones(self.samples, bool)
+        is_lone[self.order] = False
+        return np.concatenate([self.order, np.flatnonzero(is_lone)])
+
+    @property
     def anchor_spread_m(self) -> float:
         """The error allowed an anchor: small, but enough for one that is slightly off not to fling its track."""
         return 0.05 * self.motion.speed_mps * self.motion.step_s
@@ -116,22 +123,36 @@ class Chain:
 
     def smooth(self, information: np.ndarray, shift: np.ndarray, *, causal: bool = False) -> Belief:
         """The posterior, for `information` (n, d, d) that is positive definite. If `causal`, it is the filter's."""
-        covariance = np.linalg.inv(information)
-        positions = (covariance @ shift[..., None])[..., 0]
-        if len(self.order):
-            position = slice(self.dimensions)
-            means, covariances = self.states(information, shift, causal=causal)
-            positions[self.order] = means[:, position]
-            covariance[self.order] = covariances[:, position, position]
+        return self.belief(information, shift, *self.states(information, shift, causal=causal))
+
+    def belief(self, information: np.ndarray, shift: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> Belief:
+        """Of all samples, given the `states` of those on tracks."""
+        positions, covariance, position = np.empty_like(shift), np.empty_like(information), slice(self.dimensions)
+        positions[self.order], covariance[self.order] = means[:, position], covariances[:, position, position]
+        if len(self.order) < self.samples:
+            lone = self.whole_order[len(self.order) :]
+            covariance[lone] = np.linalg.inv(information[lone])
+            positions[lone] = np.matvec(covariance[lone], shift[lone])
         return Belief(positions, covariance)
 
-    def states(self, information: np.ndarray, shift: np.ndarray, *, causal: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Means (m, 2 d) and covariances (m, 2 d, 2 d) of position and velocity, by the two-filter smoother."""
-        diagonal, below = self._precision(information)
-        own = self._state_shift(shift)
+    def states(
+        self, information: np.ndarray, shift: np.ndarray, *, causal: bool, known: Belief | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Means (m, 2 d) and covariances (m, 2 d, 2 d) of position and velocity, by the two-filter smoother.
+
+        The first k samples may be the starts of tracks whose states are `known` (k,), in place of their evidence.
+        """
+        if not len(self.order):
+            return np.zeros((0, 2 * self.dimensions)), np.zeros((0, 2 * self.dimensions, 2 * self.dimensions))
+        (diagonal, below), own = self._precision(information), self._state_shift(shift)
+        _, leaving, _ = self._prior_blocks
+        if known:
+            slots = self.order < len(known)
+            known_precision = np.linalg.inv(known.covariance[self.order[slots]])
+            diagonal[slots] = leaving[slots] + known_precision
+            own[slots] = np.matvec(known_precision, known.positions[self.order[slots]])
         precision, total = banded.eliminate(diagonal, below, own)
         if causal:
-            _, leaving, _ = self._prior_blocks
             precision -= leaving
         else:
             later, later_shift = banded.eliminate(diagonal[::-1], below[::-1].swapaxes(1, 2), own[::-1])
@@ -176,7 +197,8 @@ class Chain:
 
     def on_all_axes(self, blocks: np.ndarray) -> np.ndarray:
         """Matrices (m, 2 d, 2 d) of the whole state, from those (m, 2, 2) of one axis."""
-        return np.kron(blocks, np.eye(self.dimensions))
+        size = 2 * self.dimensions
+        return (blocks[:, :, None, :, None] * np.eye(self.dimensions)[:, None]).reshape(-1, size, size)
 
     @property
     def _velocity_variance(self) -> float:
@@ -201,4 +223,4 @@ class Chain:
         return diagonal, between
 
     def _state_shift(self, shift: np.ndarray) -> np.ndarray:
-        return np.pad(shift[self.order], ((0, 0), (0, self.dimensions)))
+        return np.concatenate([shift[self.order], np.zeros((len(self.order), self.dimensions))], 1)

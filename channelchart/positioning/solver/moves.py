@@ -1,7 +1,7 @@
 """How a user may get from one cell of the grid to the next: diffusion, where the moves are allowed."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +17,7 @@ AllowedMoves = Callable[[np.ndarray, np.ndarray], np.ndarray]
 Transition = Callable[[np.ndarray], np.ndarray]
 
 
+@lru_cache(maxsize=4)  # A tracker asks again for each sample.
 def transitions(grid: Grid, allowed: AllowedMoves | None) -> Callable[[float], Transition]:
     """f(variance)(weights) spreads weights (cells,) by that variance along each axis, in cells².
 

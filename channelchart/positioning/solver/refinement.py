@@ -6,6 +6,7 @@ place. That takes the likelihood's values only, no derivatives.
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from channelchart.measurements import Anchors
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.likelihood import Likelihood
 from channelchart.positioning.solver.anchors import anchor_information
+from channelchart.positioning.solver.memory import Memory
 from channelchart.positioning.solver.motion import Chain
 from channelchart.positioning.solver.motion_fit import find_turns, learn_motion
 from channelchart.positioning.solver.quadrature import quadrature
@@ -27,6 +29,14 @@ _FARTHEST_PULL = 15  # In spreads of the posterior: how far off a site's mean ma
 _SETTLED = 0.2  # Of the posterior's volume and variance: a change that leaves the next one negligible.
 
 
+class Refined(NamedTuple):
+    """The posterior; the chain with its turns and any learned motion; and the `states` (m,) along its order."""
+
+    belief: Belief
+    chain: Chain
+    states: Belief
+
+
 def refine(
     likelihood: Likelihood,
     chain: Chain,
@@ -37,8 +47,9 @@ def refine(
     causal: bool,
     learn: bool,
     rounds: int,
-) -> tuple[Belief, Chain]:
-    """The posterior, and the chain with its turns and, if `learn`, its motion. Rows that are `is_final` stay."""
+    memory: Memory | None = None,
+) -> Refined:
+    """Rows that are `is_final` stay. With `memory`, each round's filter goes on from where that round's stopped."""
     origin = start.positions[chain.order[0] if len(chain.order) else 0]  # Keeps the precision of map coordinates.
     damping = np.ones(chain.samples)
     damping[chain.order] = _TRACK_DAMPING
@@ -49,11 +60,23 @@ def refine(
         anchors, chain.anchor_spread_m, np.broadcast_to(origin, shift.shape)
     )
     information[anchors.index], shift[anchors.index] = known_information[anchors.index], known_shift[anchors.index]
-    free = np.setdiff1d(np.flatnonzero(~is_final), anchors.index)
+    is_free = ~is_final
+    is_free[anchors.index] = is_free[: len(memory.past) if memory else 0] = False
+    free, state_origin = np.flatnonzero(is_free), np.concatenate([origin, np.zeros_like(origin)])
+    recalled = memory.recall("states") if memory else np.zeros(0)
+    filtered = []
+
+    def states(done: int) -> tuple[np.ndarray, np.ndarray]:
+        known = Belief(recalled[:, done, 0] - state_origin, recalled[:, done, 1:]) if len(recalled) else None
+        means, covariances = chain.states(information, shift, causal=causal, known=known)
+        if memory:
+            filtered.append(np.concatenate([(means + state_origin)[:, None], covariances], 1))
+        return means, covariances
+
     values_per_row = 8 * len(quadrature(chain.dimensions).points)
     with progress.task("Refining positions", rounds) as advance:
         for done in range(rounds):
-            belief = chain.smooth(information, shift, causal=causal)
+            belief = chain.belief(information, shift, *states(done))
             blocks = [free[block] for block in row_blocks(len(free), values_per_row)]
             match = partial(_matched_sites, likelihood, belief, origin, information, shift)
             for rows, (new_information, new_shift) in zip(blocks, map_threads(match, blocks), strict=True):
@@ -68,8 +91,13 @@ def refine(
             if done >= rounds // 2 and not causal:
                 chain = find_turns(chain, information, shift)
             advance()
-    belief = chain.smooth(information, shift, causal=causal)
-    return Belief(belief.positions + origin, belief.covariance), chain
+    means, covariances = states(rounds)
+    if memory:
+        memory.keep("states", np.stack(filtered, 1), chain.order)
+    belief = chain.belief(information, shift, means, covariances)
+    return Refined(
+        Belief(belief.positions + origin, belief.covariance), chain, Belief(means + state_origin, covariances)
+    )
 
 
 def _is_settled(belief: Belief, information: np.ndarray, shift: np.ndarray) -> np.ndarray:

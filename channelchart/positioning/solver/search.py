@@ -7,6 +7,7 @@ import numpy as np
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.likelihood import Likelihood
 from channelchart.positioning.solver.grid import Grid
+from channelchart.positioning.solver.memory import Memory
 from channelchart.positioning.solver.motion import Chain
 from channelchart.positioning.solver.moves import AllowedMoves, transitions
 from channelchart.support import progress
@@ -24,6 +25,7 @@ def search(
     causal: bool = False,
     allowed: AllowedMoves | None = None,
     median: bool = False,
+    memory: Memory | None = None,
 ) -> Belief:
     """Each sample's posterior mean and covariance, to about a cell. If `causal`, later samples are not used.
 
@@ -32,8 +34,9 @@ def search(
     The posterior of row i is α_i β_i, where α_i = p_i T_i α_(i-1) and β_i = T_(i+1) p_(i+1) β_(i+1), with p the
     likelihood on the grid and T the transition.
     """
-    order = np.r_[chain.order, np.setdiff1d(np.arange(chain.samples), chain.order)]
-    gaps_s = np.pad(chain.gaps_s, (0, len(order) - len(chain.order) + 1), constant_values=np.inf)
+    order = chain.whole_order
+    gaps_s = np.concatenate([chain.gaps_s, np.full(len(order) - len(chain.order) + 1, np.inf)])
+    recalled = memory.recall("posterior") if memory else np.zeros(0)
     is_linked = np.isfinite(gaps_s)
     carry = _carrier(grid, gaps_s * chain.motion.speed_mps / grid.cell_m, allowed)
     positions = np.empty((len(order), grid.dimensions))
@@ -43,11 +46,19 @@ def search(
         for start in range(0, len(order), _WINDOW):
             stop = min(start + _WINDOW, len(order))
             ahead = _LOOK_AHEAD if is_linked[stop] and not causal else 0
-            backward = _chances(grid.evaluate(likelihood, order[start : stop + ahead]))
-            posterior = backward.copy()
+            rows = order[start : stop + ahead]
+            is_new = rows >= len(recalled)
+            posterior = backward = _chances(grid.evaluate(likelihood, rows[is_new]))
+            if not is_new.all():
+                posterior = np.empty((len(rows), len(grid.points)), np.float32)
+                posterior[is_new], posterior[~is_new] = backward, recalled[rows[~is_new]]
+            elif not causal:
+                posterior = backward.copy()
             for i in np.flatnonzero(is_linked[start:stop]).tolist():
                 posterior[i] *= carry(posterior[i - 1] if i else before, start + i)
             before = posterior[stop - start - 1].copy()
+            if memory:
+                memory.keep("posterior", posterior, rows)
             if not causal:
                 for i in np.flatnonzero(is_linked[start + 1 : start + len(backward)])[::-1].tolist():
                     later = carry(backward[i + 1], start + i + 1)

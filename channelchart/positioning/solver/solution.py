@@ -8,10 +8,13 @@ from channelchart.measurements import NO_ANCHORS, Anchors
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.likelihood import Likelihood
 from channelchart.positioning.solver.anchors import with_anchors
+from channelchart.positioning.solver.fixed_lag import filter_steps
 from channelchart.positioning.solver.grid import Grid
+from channelchart.positioning.solver.memory import Memory
 from channelchart.positioning.solver.motion import Chain, Motion
 from channelchart.positioning.solver.motion_fit import cut_at_jumps
 from channelchart.positioning.solver.moves import AllowedMoves
+from channelchart.positioning.solver.refinement import refine
 from channelchart.positioning.solver.search import search
 from channelchart.positioning.solver.windows import refine_in_windows
 from channelchart.support.threads import own_threads
@@ -21,10 +24,18 @@ ROUNDS = 7  # Each can shrink the posterior about threefold, so seven reach a th
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """The posterior of each sample, and the motion prior that was used or learned."""
+    """The posterior of each sample, and the motion prior that was used or learned.
+
+    A solution with memory that was refined also has the `filtered` chain, and the states along it.
+    """
 
     belief: Belief
     motion: Motion
+    filtered: tuple[Chain, Belief] | None = None
+
+    def steps(self) -> np.ndarray | None:
+        """What the fixed-lag smoother needs of each sample."""
+        return self.filtered and filter_steps(*self.filtered, self.belief)
 
 
 @own_threads()
@@ -39,6 +50,7 @@ def solve(
     rounds: int = ROUNDS,
     allowed: AllowedMoves | None = None,
     median: bool = False,
+    memory: Memory | None = None,
 ) -> Solution:
     """Positions with their spread, from the evidence and the motion prior, in the chain's dimensions.
 
@@ -51,27 +63,32 @@ def solve(
         rounds: of refinement; 0 gives the grid's answer.
         allowed: the moves between adjacent cells that the search may take; by default all.
         median: give a vague lone sample its geometric median, which a far second peak pulls less than the mean.
+        memory: of a causal solution from a grid, to go on from and to fill.
     """
-    likelihood = with_anchors(likelihood, anchors.chosen(anchors.error_m > 0), chain.samples)
-    exact = anchors.chosen(anchors.error_m == 0)
+    exact = anchors
+    if anchors.error_m.any():
+        likelihood = with_anchors(likelihood, anchors.chosen(anchors.error_m > 0), chain.samples)
+        exact = anchors.chosen(anchors.error_m == 0)
     if isinstance(start, Grid):
-        first = search(
-            with_anchors(likelihood, exact, chain.samples), chain, start, causal=causal, allowed=allowed, median=median
-        )
+        pinned = with_anchors(likelihood, exact, chain.samples)
+        first = search(pinned, chain, start, causal=causal, allowed=allowed, median=median, memory=memory)
         cell_m, chain = start.cell_m, cut_at_jumps(chain, first)
     else:
         first, cell_m = start, np.inf
-    belief, spreads = first, first.spreads()
+    belief, spreads, filtered = first, first.spreads(), None
     if rounds:
         # The grid is exact for a lone posterior wider than its cells, which may have several peaks.
         is_final = (spreads[:, 0] > cell_m) | (median & (spreads[:, -1] > 2 * cell_m))
         is_final[chain.order] = False
-        belief, chain = refine_in_windows(
-            likelihood, chain, first, exact, is_final, causal=causal, learn=learn, rounds=rounds
-        )
+        inputs = likelihood, chain, first, exact, is_final
+        if memory:
+            belief, chain, states = refine(*inputs, causal=causal, learn=learn, rounds=rounds, memory=memory)
+            filtered = chain, states
+        else:
+            belief, chain = refine_in_windows(*inputs, causal=causal, learn=learn, rounds=rounds)
         # With next to no evidence, nothing but the grid's edge holds a sample in the area.
         is_lost = belief.spreads()[:, -1] > 1.5 * spreads[:, -1] + cell_m
         belief = belief.updated(is_lost, first.rows(is_lost))
     if len(exact):
         belief = belief.updated(exact.index, Belief.certain(exact.positions_m, chain.dimensions))
-    return Solution(belief, chain.motion)
+    return Solution(belief, chain.motion, filtered)

@@ -26,15 +26,15 @@ def refine_in_windows(
 ) -> tuple[Belief, Chain]:
     """As `refine`. The first window learns the motion for all, and the chain that is returned has no turns."""
     if chain.samples <= WINDOW:
-        return refine(likelihood, chain, start, anchors, is_final, causal=causal, learn=learn, rounds=rounds)
-    order = np.r_[chain.order, np.setdiff1d(np.arange(chain.samples), chain.order)]
+        return refine(likelihood, chain, start, anchors, is_final, causal=causal, learn=learn, rounds=rounds)[:2]
+    order = chain.whole_order
     positions, covariance = np.empty_like(start.positions), np.empty_like(start.covariance)
     for first in range(0, len(order), WINDOW):
         span = slice(max(first - MARGIN, 0), first + WINDOW + MARGIN)
         rows = order[span]
         inputs = start.rows(rows), anchors.among(rows, chain.samples), is_final[rows]
         options = {"causal": causal, "learn": learn and not first}
-        belief, part = refine(
+        belief, part, _ = refine(
             renumbered(likelihood, rows), _part(chain, span, len(rows)), *inputs, **options, rounds=rounds
         )
         chain, kept = replace(chain, motion=part.motion), slice(first - span.start, first - span.start + WINDOW)
