@@ -14,10 +14,10 @@ demo: .venv/installed
 test: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile -q
 
-check: .venv/installed-dev
+check: .venv/installed-dev .venv/numpy-stubs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	PYTHONPATH=.venv/numpy-stubs $(BIN)/mypy
 	$(BIN)/lint-imports
 
 $(BIN)/python:
@@ -30,3 +30,7 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) ".[dev]"
 	touch $@ .venv/installed
+
+# With NumPy 2.6's overloads for each shape, mypy takes minutes for one nested expression. So it reads older stubs.
+.venv/numpy-stubs: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --no-compile --no-deps --target $@ numpy==2.4.6

@@ -1,7 +1,7 @@
 """Saved models give what they gave, whatever later happens to the code's constants.
 
 In each folder of samples, DATASET.KIND.safetensors is a model, and DATASET.KIND.csv what `locate` gave for it on
-DATASET.h5. Samples are never rewritten. Those of format 2 are located on samples that they were not trained on, on a
+DATASET.h5. Samples are never rewritten. Those from format 2 on are located on samples that they were not trained on, on a
 track and alone, so that all they store shows in the result.
 """
 
@@ -22,7 +22,9 @@ from channelchart.storage.model_file import read_tree
 TESTS = Path(__file__).parents[1]
 FORMAT_1 = sorted([*TESTS.glob("format_1/*.safetensors"), *TESTS.glob("storage/format_1_more/*.safetensors")])
 FORMAT_2 = sorted(TESTS.glob("format_2/*.safetensors"))
-EACH = pytest.mark.parametrize("path", FORMAT_1 + FORMAT_2, ids=lambda path: f"{path.parent.name}-{path.stem}")
+FORMAT_3 = sorted(TESTS.glob("format_3/*.safetensors"))
+RECENT = FORMAT_2 + FORMAT_3
+EACH = pytest.mark.parametrize("path", FORMAT_1 + RECENT, ids=lambda path: f"{path.parent.name}-{path.stem}")
 
 
 @cc.storable("sample-fence")
@@ -95,16 +97,16 @@ def test_a_tree_gives_every_field_so_that_no_default_can_change_it(path):
 
 
 def test_every_method_and_every_stored_class_has_a_sample():
-    assert {cc.load_model(path).method for path in FORMAT_2} == set(METHOD_NAMES)
+    assert {cc.load_model(path).method for path in RECENT} == set(METHOD_NAMES)
     with_parts = Path(__file__).parents[1] / "methods" / "own_parts" / "model.safetensors"
-    tags = {stored.tag for path in [*FORMAT_2, with_parts] for stored in stored_objects(read_tree(path))}
+    tags = {stored.tag for path in [*RECENT, with_parts] for stored in stored_objects(read_tree(path))}
     ours = {tag for tag, kind in classes._classes.items() if kind.__module__.startswith("channelchart.")}
     assert tags - {"sample-fence"} == ours == classes.PACKAGE_TAGS
 
 
 @pytest.mark.parametrize("factor", [0.75, 1.3])
 def test_no_constant_of_the_code_moves_a_saved_model(factor, monkeypatch):
-    models = {path: cc.load_model(path) for path in FORMAT_1 + FORMAT_2}
+    models = {path: cc.load_model(path) for path in FORMAT_1 + RECENT}
     for name, module in list(sys.modules.items()):
         if name.startswith("channelchart.") and not name.startswith("channelchart.storage"):
             for constant, value in list(vars(module).items()):
@@ -132,6 +134,7 @@ SENSITIVE = {
     "power": ["tilts", "maps", "freedom"],
     "radio-map": ["means_db", "variances", "trust", "width_m", "redundancy"],
     "ranges": ["gains_db", "roaming", "slope_db", "spread_db", "persistence_m"],
+    "inherited-error": ["radii_m"],
     "heights": ["known_m", "usual_m"],
     "similarity": ["neighbours", "sharpness", "floor", "width_m"],
     "signature": ["deepest_fade_db"],
@@ -154,4 +157,4 @@ def test_the_samples_are_sensitive_to_what_they_store(tag, name):
             return False
         return departure(replace(model, locator=build(rewritten(tree, changed))), path) > 0.04
 
-    assert any(map(moves, FORMAT_2))
+    assert any(map(moves, RECENT))

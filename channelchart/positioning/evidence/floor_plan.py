@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 import shapely
 from scipy.ndimage import distance_transform_edt
+from shapely.geometry.base import BaseGeometry
 
 from channelchart.measurements import Measurements
 from channelchart.measurements.floor_plan import FloorPlan
@@ -37,7 +38,7 @@ class Walls:
         return cls(plan.wkt)
 
     @cached_property
-    def plan(self) -> shapely.Geometry:
+    def plan(self) -> BaseGeometry:
         plan = shapely.from_wkt(self.polygon)
         shapely.prepare(plan)
         return plan
@@ -77,7 +78,7 @@ class Walls:
         return result
 
     @cached_property
-    def _widened(self) -> shapely.Geometry:
+    def _widened(self) -> BaseGeometry:
         """By a centimetre, so that a move along a wall stays inside."""
         plan = self.plan.buffer(0.01, join_style="mitre")
         shapely.prepare(plan)

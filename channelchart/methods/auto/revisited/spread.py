@@ -8,8 +8,9 @@ from channelchart.methods.auto.revisited.tying import Tied
 from channelchart.positioning import Belief
 
 # Factors to a 90% radius. They were chosen on ray-traced sites, where reflections err together over whole rooms.
-_POSTERIOR, _RIVALS = 3.5, 2.2
-_ANCHORS_TO_JUDGE = 50  # So many halve those factors, since the anchors then show the error themselves.
+_POSTERIOR, _RIVALS = 3.3, 1.8
+_FOLDS = 4
+_ANCHORS_TO_JUDGE = 20  # So many halve those factors, since the anchors then show the error themselves.
 
 
 def shared_radius_m(tied: Tied, rivals: np.ndarray, without_plan: np.ndarray | None = None) -> np.ndarray:
@@ -26,12 +27,12 @@ def shared_radius_m(tied: Tied, rivals: np.ndarray, without_plan: np.ndarray | N
 
 
 def held_out_m(tied: Tied) -> np.ndarray:
-    """How far (anchors,) each anchor's sample would move were it left out, by its residual over 1 - leverage."""
-    anchors = tied.anchors
-    if not len(anchors):
-        return np.zeros(0)
-    variances = tied.anchor_spread_m**2 + anchors.error_m**2
-    leverages = tied.covariance()[anchors.index] / variances[:, None, None]
-    residuals = tied.positions[anchors.index] - anchors.positions_m[:, :2]
-    moves = np.linalg.solve(np.eye(2) - leverages, residuals[..., None])[..., 0] - residuals
-    return np.linalg.norm(moves, axis=1)
+    """How far (anchors,) each anchor is missed when the tracks are tied without its fold."""
+    anchors, misses_m = tied.anchors, np.zeros(len(tied.anchors))
+    for fold in range(min(_FOLDS, len(anchors))):
+        is_held_out = np.arange(len(anchors)) % _FOLDS == fold
+        positions = replace(tied, anchors=anchors.chosen(~is_held_out)).moved().moved().positions
+        misses_m[is_held_out] = np.linalg.norm(positions[anchors.index] - anchors.positions_m[:, :2], axis=1)[
+            is_held_out
+        ]
+    return misses_m

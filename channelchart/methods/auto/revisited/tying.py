@@ -68,7 +68,8 @@ class Tied:
     def held(self, places: Places) -> Self:
         """With the places kept near where they are. A layout has weighed what no step of this kind can."""
         rows = np.setdiff1d(places.rows, self.anchors.index)
-        return replace(self, hold=Anchors(rows, self.positions[rows], _HOLD * places.spacing * self.step_m))
+        errors_m = np.full(len(rows), _HOLD * places.spacing * self.step_m)
+        return replace(self, hold=Anchors(rows, self.positions[rows], errors_m))
 
     def settled(self, rounds: int = _ROUNDS) -> Self:
         """From rough positions. Errors are fitted to positions that are blurred less in each round."""
@@ -93,10 +94,6 @@ class Tied:
         """(samples, 2, 2), were the model right."""
         information = position_information(self.deployment, self.links, self.positions, self._free())
         return self.graph.covariance(self.positions, information)
-
-    @property
-    def anchor_spread_m(self) -> float:
-        return _ANCHOR_SPREAD * self.step_m
 
     def _free(self, slack: float = 0.0) -> FreePositions:
         spread_m = (_ANCHOR_SPREAD + slack) * self.step_m
