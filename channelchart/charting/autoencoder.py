@@ -14,6 +14,7 @@ from channelchart.charting.options import AutoencoderSettings
 from channelchart.charting.own_encoder import EncoderPlan, OwnEncoder
 from channelchart.charting.terms import ConstraintTerm, Reconstruction, Term
 from channelchart.charting.training import Schedule, train
+from channelchart.support.blocks import joined, row_blocks
 from channelchart.support.errors import InputError
 from channelchart.support.seeds import stream
 
@@ -103,11 +104,11 @@ def schedule_of(settings: AutoencoderSettings) -> Schedule:
 def standardised(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """float32 features of mean 0 and mean square 1, with the mean (inputs,) and the spread that were removed."""
     mean = features.mean(axis=0, dtype=np.float64)
-    centred = features - mean
-    spread = float(np.sqrt(np.vdot(centred, centred) / centred.size))
+    blocks = [features[rows] for rows in row_blocks(*features.shape)]
+    spread = math.sqrt(sum(np.square(block - mean).sum() for block in blocks) / features.size)
     if not spread > 1e-6 * abs(mean).max():
         raise InputError("All samples have the same features, so there is nothing to chart. Give samples that differ.")
-    return (centred / spread).astype(np.float32), mean, spread
+    return joined((((block - mean) / spread).astype(np.float32) for block in blocks), len(features)), mean, spread
 
 
 def chart_frame(constraints: Sequence[Constraints], dimensions: int) -> tuple[np.ndarray, float]:

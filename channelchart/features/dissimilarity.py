@@ -5,6 +5,7 @@ import numpy as np
 from channelchart.features.wideband import unit_taps
 from channelchart.measurements import Measurements
 from channelchart.support.blocks import row_blocks
+from channelchart.support.lazy_array import map_lazily
 
 
 def adp_dissimilarity(taps: np.ndarray, pairs: np.ndarray) -> np.ndarray:
@@ -12,9 +13,10 @@ def adp_dissimilarity(taps: np.ndarray, pairs: np.ndarray) -> np.ndarray:
 
     `taps` is (samples, arrays, antennas, taps), and `pairs` (pairs, 2) holds row numbers.
     """
-    unit, result = unit_taps(taps), np.empty(len(pairs))
+    rows, pairs = np.unique(pairs, return_inverse=True)  # So that lazy taps are read once, if the rows are few.
+    unit, result = map_lazily(unit_taps, taps[rows]), np.empty(len(pairs))
     for block in row_blocks(len(pairs), taps[0].size):
-        first, second = unit[pairs[block].T]
+        first, second = (unit[ends] for ends in pairs[block].T)
         result[block] = (1 - abs((first * second.conj()).sum(2)) ** 2).sum((1, 2))
     return np.maximum(result, 0)
 

@@ -34,7 +34,7 @@ class OwnFeatures:
         """The features, and their values (samples, features) for this CSI."""
         name, raw = name_of(function), _evaluated(function, csi)
         is_live = map_blocks(lambda block: np.nan_to_num(block).any(axis=(1, 2, 3)), csi)
-        known = np.ma.masked_invalid(raw[is_live])
+        known = np.ma.masked_invalid(raw[is_live], copy=False)
         mean, spread = known.mean(axis=0).filled(0), float(np.sqrt(known.var(axis=0).filled(0).mean()))
         if not spread > 1e-6 * abs(mean).max():
             raise InputError(f"features: {name} gives all samples the same features, or none that is finite.")

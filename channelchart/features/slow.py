@@ -11,7 +11,7 @@ from scipy.linalg import eigh
 
 from channelchart.features.wideband import WidebandFeatures, is_levels
 from channelchart.storage import storable
-from channelchart.support.blocks import row_blocks
+from channelchart.support.blocks import joined, row_blocks
 from channelchart.support.errors import InputError
 
 COUNT = 64
@@ -38,10 +38,11 @@ class SlowFeatures:
         """From rows (pairs, 2) that are close in time. Without any, these are the principal components."""
         pairs = pairs[:: 1 + len(pairs) // _ROWS_FITTED]
         rows = np.union1d(pairs, np.arange(0, len(taps), 1 + len(taps) // _ROWS_FITTED))
-        values = np.concatenate([features.of_taps(taps[part], delays_s[part]) for part in _parts(rows, taps)])
+        values = joined((features.of_taps(taps[part], delays_s[part]) for part in _parts(rows, taps)), len(rows))
+        blocks = [values[block] for block in row_blocks(*values.shape)]
         known = np.maximum(np.isfinite(values).sum(0), 1)
-        mean = (np.nansum(values, 0, float) / known).astype(np.float32)
-        spread = np.sqrt(np.nansum((values - mean) ** 2, 0, float) / known).astype(np.float32)
+        mean = (sum(np.nansum(block, 0, float) for block in blocks) / known).astype(np.float32)
+        spread = np.sqrt(sum(np.nansum((block - mean) ** 2, 0, float) for block in blocks) / known).astype(np.float32)
         if not (spread > 1e-4).any():
             raise InputError("All samples have the same features, so there is nothing to chart. Give some that differ.")
         spread = _common(spread) if is_levels(taps) else spread
@@ -63,13 +64,13 @@ class SlowFeatures:
 
     def __call__(self, csi: np.ndarray) -> np.ndarray:
         """float32 (samples, at most 64), slowest first."""
-        return self.of_taps(*self.features.taps(csi))
+        return self.of_taps(*self.features.taps(csi, may_be_lazy=True))
 
     def of_taps(self, taps: np.ndarray, delays_s: np.ndarray) -> np.ndarray:
         """The same, from the result of `self.features.taps`."""
         blocks = (self.features.of_taps(taps[part], delays_s[part]) for part in _parts(np.arange(len(taps)), taps))
         standardised = (_standardised(block, self.mean, self.spread, self.outlier) for block in blocks)
-        return np.concatenate([block @ self.projection for block in standardised])
+        return joined((block @ self.projection for block in standardised), len(taps))
 
 
 def _common(spread: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Delay taps around each link's strongest arrival, which no unknown clock offset can move."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.fft
@@ -9,6 +9,7 @@ import scipy.fft
 from channelchart.measurements.arrays import phasor
 from channelchart.storage import storable
 from channelchart.support.blocks import row_blocks
+from channelchart.support.lazy_array import LazyArray
 from channelchart.support.threads import map_threads
 
 MIN_EDGE_TONES = 8  # With fewer, the delay profile wraps round before its edge.
@@ -90,17 +91,26 @@ class DelayTaps:
         kept = max(1, min(count, np.count_nonzero(shares > _ABOVE_NOISE * shares.min())))
         return cls(tones_hz, np.sort(candidates_s[np.argsort(-shares, kind="stable")[:kept]]))
 
-    def __call__(self, csi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Taps (samples, arrays, antennas, taps) and the strongest delays (samples, arrays) in s. NaN counts as 0."""
-        taps, delays_s = np.empty((*csi.shape[:3], len(self.offsets_s)), np.complex64), np.empty(csi.shape[:2])
+    def __call__(self, csi: np.ndarray, *, may_be_lazy: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Taps (samples, arrays, antennas, taps) and the strongest delays (samples, arrays) in s. NaN counts as 0.
+
+        If they `may_be_lazy`, large taps are a `LazyArray`, which takes them again at the known delays.
+        """
+        example, delays_s = np.zeros((1, *csi.shape[1:3], len(self.offsets_s)), np.complex64), np.empty(csi.shape[:2])
         transform = phasor(-np.outer(self.tones_hz, self.offsets_s)) / np.float32(len(self.tones_hz))
 
-        def fill(rows: slice) -> None:
-            block = np.where(np.isnan(csi[rows]), 0, csi[rows])
-            delays_s[rows] = strongest_delays(block, self.tones_hz, self.oversampling)
+        def taken(block: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
             aligned = _advanced(block, delays_s[rows], self.tones_hz)
-            taps[rows] = (aligned.reshape(-1, len(transform)) @ transform).reshape(taps[rows].shape)
+            return (aligned.reshape(-1, len(transform)) @ transform).reshape(-1, *example.shape[1:])
 
+        def fill(rows: slice) -> None:
+            block = _filled(csi[rows])
+            delays_s[rows] = strongest_delays(block, self.tones_hz, self.oversampling)
+            if isinstance(taps, np.ndarray):
+                taps[rows] = taken(block, rows)
+
+        taps: Any = LazyArray(lambda rows: taken(_filled(csi[rows]), rows), np.arange(len(csi)), example, csi[0].size)
+        taps = taps if may_be_lazy and taps.is_large else np.empty(taps.shape, taps.dtype)
         map_threads(fill, row_blocks(len(csi), self.oversampling * csi[0].size))
         return taps, delays_s
 
@@ -131,3 +141,7 @@ def leading_edges(csi: np.ndarray, tones_hz: np.ndarray, height: float) -> tuple
 
 def _advanced(csi: np.ndarray, delays_s: np.ndarray, tones_hz: np.ndarray) -> np.ndarray:
     return csi * phasor(-delays_s[..., None, None] * tones_hz)
+
+
+def _filled(csi: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(csi), 0, csi)

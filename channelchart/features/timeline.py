@@ -1,11 +1,13 @@
 """The samples of all tracks on one clock: who lies a given time apart, and averages over time."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import numpy as np
 
 from channelchart.measurements import Measurements
+from channelchart.support.blocks import row_blocks
 
 _TICKS = 64  # To a step. Times are rounded to ticks, so that the last digits of Unix timestamps change nothing.
 _LONGEST_GAP = 2.0**24  # Steps; also the gap between two tracks.
@@ -52,7 +54,7 @@ class Timeline:
         first = np.searchsorted(self.clock, self.clock - steps)
         last = np.searchsorted(self.clock, self.clock + steps, "right")
         result = values.copy()
-        for _ in range(2):
-            sums = np.pad(np.cumsum(result[self.rows], 0, dtype=float), ((1, 0), (0, 0)))
-            result[self.rows] = (sums[last] - sums[first]) / (last - first)[:, None]
+        for columns, _ in product(row_blocks(values.shape[1], len(values)), range(2)):
+            sums = np.pad(np.cumsum(result[self.rows, columns], 0, dtype=float), ((1, 0), (0, 0)))
+            result[self.rows, columns] = (sums[last] - sums[first]) / (last - first)[:, None]
         return result

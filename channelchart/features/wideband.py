@@ -9,6 +9,7 @@ from channelchart.features.angular import angular_dft
 from channelchart.features.taps import DelayTaps, delay_period_s
 from channelchart.measurements import Measurements
 from channelchart.storage import storable
+from channelchart.support.blocks import map_blocks
 
 Kind = Literal["covariance", "profile"]
 MAX_PRODUCTS = 600  # Over all arrays and taps. The slow features cost the cube of this.
@@ -27,7 +28,7 @@ def unit_taps(taps: np.ndarray) -> np.ndarray:
 
 def link_levels_db(taps: np.ndarray) -> np.ndarray:
     """The power (samples, arrays) in dB of all of each link's taps; NaN for a link that heard nothing."""
-    power = (abs(taps) ** 2).sum((2, 3))
+    power = map_blocks(lambda block: (abs(block) ** 2).sum((2, 3)), taps)
     return 10 * np.log10(np.where(power > 0, power, np.nan))
 
 

@@ -35,6 +35,11 @@ class LazyArray(NDArrayOperatorsMixin):
         self.size = math.prod(self.shape)
         self.nbytes = self.size * self.dtype.itemsize
 
+    @property
+    def is_large(self) -> bool:
+        """Whether it is worth leaving unread."""
+        return self.nbytes > LARGEST_PART_BYTES
+
     def __len__(self) -> int:
         return len(self._rows)
 
@@ -113,7 +118,7 @@ class LazyArray(NDArrayOperatorsMixin):
         read = self._read
         with np.errstate(all="ignore"):
             result = LazyArray(lambda numbers: work(read(numbers)), rows, work(self._example), self._row_cost)
-        return result if result.nbytes > LARGEST_PART_BYTES else np.asarray(result)
+        return result if result.is_large else np.asarray(result)
 
 
 def map_lazily(work: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:

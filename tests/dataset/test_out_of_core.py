@@ -11,6 +11,7 @@ import channelchart as cc
 from channelchart.dataset import reading, stored_csi
 from channelchart.measurements import junk
 from channelchart.methods.registry import get_method
+from channelchart.methods.unanchored import samples
 from channelchart.support import blocks, lazy_array
 from channelchart.support.lazy_array import LazyArray
 
@@ -42,6 +43,7 @@ def tiny_memory(monkeypatch, hall):
     monkeypatch.setattr(blocks, "VALUES_PER_BLOCK", csi.size // 2)
     monkeypatch.setattr(stored_csi, "_SLAB_VALUES", csi.size // 20)
     monkeypatch.setattr(junk, "PROBE_VALUES", 1)
+    monkeypatch.setattr(samples, "_PAIRS_COMPARED", 30)
     monkeypatch.setattr(reading, "LARGEST_LOADED_BYTES", csi.nbytes // 2)
     monkeypatch.setattr(lazy_array, "LARGEST_PART_BYTES", csi.nbytes // 2)
 

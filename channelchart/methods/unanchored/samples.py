@@ -98,10 +98,11 @@ def is_tracked(timeline: Timeline, samples: int) -> bool:
 
 def prepare(measurements: Measurements, settings: TripletSettings) -> Samples:
     wideband = _wideband(measurements, settings)
-    taps, delays_s = wideband.taps(measurements.csi)
-    live = np.flatnonzero(taps.any((1, 2, 3)))
+    taps, delays_s = wideband.taps(measurements.csi, may_be_lazy=True)
+    levels_db = link_levels_db(taps)
+    live = np.flatnonzero(np.isfinite(levels_db).any(axis=1))
     taps, delays_s = taps[live], delays_s[live]
-    wideband = replace(wideband, unheard_db=unheard_db(link_levels_db(taps)))
+    wideband = replace(wideband, unheard_db=unheard_db(levels_db[live]))
     timeline = Timeline.of(Measurements(taps, None, measurements.timestamps_s[live], measurements.track[live]))
 
     def slow(pairs: np.ndarray) -> tuple[SlowFeatures, np.ndarray]:
