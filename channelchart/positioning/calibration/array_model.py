@@ -86,7 +86,7 @@ class ArrayModel:
         link, los, cosines, aoa = link[present], los[present], self.pose.cosines(positions[present]), self.aoa
         for _ in range(steps):
             aoa = aoa.improved(link, cosines, los)
-        line_of_sight = self.line_of_sight and self.line_of_sight.refit(link["level_db"], los, positions)
+        line_of_sight = self.line_of_sight and self.line_of_sight.refit(link["level_db"], los, positions[present])
         return replace(self, aoa=aoa, line_of_sight=line_of_sight)
 
     def mapped(self, frame: np.ndarray) -> Self:
