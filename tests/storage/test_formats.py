@@ -1,8 +1,8 @@
 """Saved models give what they gave, whatever later happens to the code's constants.
 
 In each folder of samples, DATASET.KIND.safetensors is a model, and DATASET.KIND.csv what `locate` gave for it on
-DATASET.h5. Samples are never rewritten. Those from format 2 on are located on samples that they were not trained on, on a
-track and alone, so that all they store shows in the result.
+DATASET.h5. Samples are never rewritten. Those from format 2 on are located on samples that they were not trained on,
+on a track and alone, so that all they store shows in the result.
 """
 
 import sys

@@ -6,7 +6,7 @@ from enum import Enum
 import numpy as np
 
 from channelchart.methods.auto.calibrate import Calibrated
-from channelchart.methods.auto.revisited.network import Network
+from channelchart.methods.auto.network import Network
 from channelchart.positioning import Belief, Motion, Ranges, TrainedChart, Walls
 
 CHART_ERROR = 0.05  # Of the users' spread. Charts are seldom better, so none is trained for positions that are.

@@ -9,9 +9,9 @@ from channelchart.measurements import ANCHORS_FOR_A_FRAME, Measurements
 from channelchart.methods.auto.calibrate import Calibrated
 from channelchart.methods.auto.chart_start import chart_start, placed_by_chart, train_chart
 from channelchart.methods.auto.guess import ANCHORS_TO_CHECK, Frame, Start
+from channelchart.methods.auto.network import Network
 from channelchart.methods.auto.poses import from_site
 from channelchart.methods.auto.range_start import range_start, surveyed_ranges
-from channelchart.methods.auto.revisited.network import Network
 from channelchart.methods.auto.revisited.start import revisit_start
 from channelchart.methods.auto.study import Study
 from channelchart.methods.auto.wrong_plan import check_plan

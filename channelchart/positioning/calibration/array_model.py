@@ -83,7 +83,8 @@ class ArrayModel:
         present = is_present(link)
         if not present.any():
             return self
-        link, los, cosines, aoa = link[present], los[present], self.pose.cosines(positions[present]), self.aoa
+        link, los, positions = link[present], los[present], positions[present]
+        cosines, aoa = self.pose.cosines(positions), self.aoa
         for _ in range(steps):
             aoa = aoa.improved(link, cosines, los)
         line_of_sight = self.line_of_sight and self.line_of_sight.refit(link["level_db"], los, positions[present])

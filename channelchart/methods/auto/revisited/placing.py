@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from channelchart.measurements import Anchors
-from channelchart.methods.auto.revisited.network import Network
+from channelchart.methods.auto.network import Network
 from channelchart.methods.auto.study import Study
 from channelchart.positioning import Grid
 from channelchart.positioning.calibration.array_model import ArrayModel

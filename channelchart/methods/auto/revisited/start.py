@@ -7,8 +7,8 @@ import numpy as np
 from channelchart.measurements import ANCHORS_FOR_A_FRAME, NO_ANCHORS
 from channelchart.methods.auto.calibrate import Calibrated, with_persistence
 from channelchart.methods.auto.guess import Frame, Start
+from channelchart.methods.auto.network import Network
 from channelchart.methods.auto.poses import best_poses
-from channelchart.methods.auto.revisited.network import Network
 from channelchart.methods.auto.revisited.placing import placed
 from channelchart.methods.auto.revisited.spread import held_out_m, shared_radius_m
 from channelchart.methods.auto.revisited.tying import Tied

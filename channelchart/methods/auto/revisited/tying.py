@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from channelchart.measurements import NO_ANCHORS, Anchors
-from channelchart.methods.auto.revisited.network import Network
+from channelchart.methods.auto.network import Network
 from channelchart.methods.auto.study import Study
 from channelchart.positioning import Grid
 from channelchart.positioning.calibration.adjustment import FreePositions, adjust, position_information
