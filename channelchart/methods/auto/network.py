@@ -17,7 +17,7 @@ from channelchart.positioning.pose_graph.places import Places
 
 _FEWEST_SAMPLES = 1000  # Fewer seldom pass a place twice.
 _SLOW_STEPS, _SLOW_FEATURES = 3, 48
-_CONNECTED, _CLOSELY_REVISITED = 0.8, 0.3  # Shares of the samples.
+_CONNECTED, _CLOSELY_REVISITED = 0.8, 0.2  # Shares of the samples.
 _CLOSE_STEPS = 2.5
 _SMALLEST_SITE = 40  # Steps across. In a smaller one, a revisit is no closer than chance.
 

@@ -1,4 +1,4 @@
-"""Step 2, start: first positions from the survey and the anchors, and from a chart where those leave doubt."""
+"""Step 2, start: first positions from the survey and the anchors, and from revisits or a chart if need be."""
 
 from dataclasses import replace
 
@@ -31,12 +31,13 @@ _CLEARLY_BETTER = 1.2  # Learned poses fit some multipath too, so they must win 
 
 
 def find_start(study: Study, measurements: Measurements, device: str) -> Start:
-    """The better of two starts. The chart's takes seconds, so it is only made if it could help."""
+    """From revisits behind walls, and otherwise from the arrays, the anchors or a chart. A floor plan is checked."""
     plan, network = study.measurements.floor_plan, Network.of(study) if _is_behind_walls(study) else None
     walls = None if plan is None else Walls.of(plan)
     arrays = from_site(study, trusts_survey=network is not None)
-    if network:
-        return revisit_start(study, network, arrays if arrays and arrays.deployment.can_triangulate else None, walls)
+    direct = arrays if arrays and arrays.deployment.can_triangulate else None
+    if network and (tied := revisit_start(study, network, direct, walls)):
+        return tied
     start = _start_in_the_open(study, measurements, arrays, device)
     if walls is None or not start.in_metres:
         return start
@@ -55,6 +56,7 @@ def _is_behind_walls(study: Study) -> bool:
 
 
 def _start_in_the_open(study: Study, measurements: Measurements, arrays: Calibrated | None, device: str) -> Start:
+    """The better of two starts. The chart's takes seconds, so it is only made if it could help."""
     direct = _direct_start(study, arrays)
     has_time = is_tracked(Timeline.of(measurements), len(measurements))
     # Without time, a chart knows nothing that similarity does not.

@@ -10,7 +10,7 @@ from channelchart.positioning import Belief
 # Factors to a 90% radius. They were chosen on ray-traced sites, where reflections err together over whole rooms.
 _POSTERIOR, _RIVALS = 3.3, 1.8
 _FOLDS = 4
-_ANCHORS_TO_JUDGE = 20  # So many halve those factors, since the anchors then show the error themselves.
+_ANCHORS_TO_JUDGE = 40  # So many halve those factors, since the anchors then show the error themselves.
 
 
 def shared_radius_m(tied: Tied, rivals: np.ndarray, without_plan: np.ndarray | None = None) -> np.ndarray:

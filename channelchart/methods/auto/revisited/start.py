@@ -1,10 +1,10 @@
 """Chooses how far to trust the arrays, and makes the start from the network of tracks."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from channelchart.measurements import ANCHORS_FOR_A_FRAME, NO_ANCHORS
+from channelchart.measurements import ANCHORS_FOR_A_FRAME, NO_ANCHORS, Anchors
 from channelchart.methods.auto.calibrate import Calibrated, with_persistence
 from channelchart.methods.auto.guess import Frame, Start
 from channelchart.methods.auto.network import Network
@@ -14,90 +14,115 @@ from channelchart.methods.auto.revisited.spread import held_out_m, shared_radius
 from channelchart.methods.auto.revisited.tying import Tied
 from channelchart.methods.auto.study import Study
 from channelchart.methods.auto.wrong_plan import check_plan
-from channelchart.positioning import Belief, Motion
+from channelchart.positioning import Belief, Motion, Walls
 from channelchart.positioning.calibration.deployment import Deployment
-from channelchart.positioning.evidence.floor_plan import Walls
 
 _MOST_STRAIN = 0.5  # Positions that are more strained than this are no walk.
 _TRUSTED, _DOUBTED = 4.0, 2.0  # The measurements that a place counts as.
+_IN_THE_OPEN = 0.9  # The share of links with a direct path, above which revisits add nothing to the bearings.
 _CONFIRMING = 12.0  # Steps: an anchor that the others and the tracks place this well is not grossly wrong.
 _OWN_SPREAD = 0.7  # Steps: a sample's error against the others at its place.
 _FIRST_SPREAD = 0.06  # Of a cosine: wide enough for positions that are a few steps off.
+_ARRAYS_FOR_A_SELF_SURVEY = 3
 
 
-def revisit_start(study: Study, network: Network, direct: Calibrated | None, walls: Walls | None) -> Start:
-    """`direct` are the arrays that triangulate, calibrated with no help from revisits."""
+def revisit_start(study: Study, network: Network, direct: Calibrated | None, walls: Walls | None) -> Start | None:
+    """None if the arrays turn out to see nearly everyone. `direct` are arrays that triangulate without revisits."""
     anchors = study.tracks.anchors
     anchors = anchors.chosen(network.graph.splines.is_covered[anchors.index])
     surveyed = Deployment(tuple(array for array in study.front_end.surveyed if array) if study.front_end else ())
-    frame = Frame.ANCHORS if len(anchors) >= ANCHORS_FOR_A_FRAME else Frame.FREE
-    frame = Frame.SURVEY if surveyed.can_triangulate else frame
-    if frame is Frame.FREE:
-        anchors, surveyed, direct, walls = NO_ANCHORS, Deployment(()), None, None
-    is_walk = direct is not None and network.strain(direct.belief.positions) < _MOST_STRAIN
+    if surveyed.can_triangulate:
+        frame = Frame.SURVEY
+    elif len(anchors) >= ANCHORS_FOR_A_FRAME:
+        frame = Frame.ANCHORS
+    elif len(study.tracks.anchors) >= ANCHORS_FOR_A_FRAME:
+        return None  # Anchors on no track would be lost.
+    else:
+        frame, anchors, surveyed, direct, walls = Frame.FREE, NO_ANCHORS, Deployment(()), None, None
 
-    def tied(walls: Walls | None, guess: np.ndarray | None) -> tuple[Tied, np.ndarray]:
-        """The result, and rivals (k, samples, 2) that fit about as well."""
-        if direct and is_walk and guess is not None:
-            found = Tied.of(study, network, direct.deployment, guess, anchors, walls, _TRUSTED).settled()
-            return found, guess[None][:0]
-        layouts = network.places.interpolate(placed(study, network, surveyed, anchors, walls, guess).positions)
-        rough = Tied.of(study, network, _widened(study, surveyed, layouts[0]), layouts[0], anchors, walls, _DOUBTED)
-        held = rough.held(network.places).settled()
-        better = _self_surveyed(held, network)
-        return (better, layouts[:0]) if better else (held, layouts)
-
-    found, rivals = tied(None, direct.belief.positions if direct else None)
-    shared_m = shared_radius_m(found, rivals)
+    guess = direct.belief.positions if direct else None
+    trusted = direct.deployment if direct and network.strain(direct.belief.positions) < _MOST_STRAIN else None
+    if trusted and guess is not None and _sees_all(study, trusted, guess):
+        return None
+    site = _Site(study, network, anchors, surveyed, trusted)
+    tied, rivals = site.tied(None, guess)
+    if not tied.deployment.arrays and (learned := site.learned_arrays(tied.positions)):
+        if _sees_all(study, learned, tied.positions):
+            return None
+        if better := site.self_surveyed(learned, tied.positions):
+            site, tied, rivals = replace(site, trusted=better.deployment), better, rivals[:0]
+    shared_m = shared_radius_m(tied, rivals)
     if walls:
-        is_covered, without = network.graph.splines.is_covered, found.positions
+        is_covered, without = network.graph.splines.is_covered, tied.positions
         check_plan(walls, without[is_covered], shared_m[is_covered], surveyed.centres_m[:, :2])
-        found, rivals = tied(walls, without)
-        shared_m = shared_radius_m(found, rivals, without if is_walk else None)
-    return _start(found, network, frame, shared_m)
+        tied, rivals = site.tied(walls, without)
+        shared_m = shared_radius_m(tied, rivals, without if site.trusted else None)
+    return _start(tied, network, frame, shared_m)
 
 
-def _widened(study: Study, deployment: Deployment, positions: np.ndarray) -> Deployment:
-    arrays = tuple(replace(array, aoa=array.aoa.with_spread(_FIRST_SPREAD, 0.25)) for array in deployment.arrays)
-    return Deployment(arrays).with_walls(study.links_of(deployment), positions) if arrays else deployment
+@dataclass(frozen=True, eq=False)
+class _Site:
+    """The `surveyed` arrays, and the `trusted` ones, whose bearings gave positions that a user could have walked."""
+
+    study: Study
+    network: Network
+    anchors: Anchors
+    surveyed: Deployment
+    trusted: Deployment | None
+
+    def tied(self, walls: Walls | None, guess: np.ndarray | None) -> tuple[Tied, np.ndarray]:
+        """The result, and rivals (k, samples, 2) that fit about as well."""
+        study, network, anchors = self.study, self.network, self.anchors
+        if self.trusted and guess is not None:
+            return Tied.of(study, network, self.trusted, guess, anchors, walls, _TRUSTED).settled(), guess[None][:0]
+        layouts = network.places.interpolate(placed(study, network, self.surveyed, anchors, walls, guess).positions)
+        arrays = (replace(array, aoa=array.aoa.with_spread(_FIRST_SPREAD, 0.25)) for array in self.surveyed.arrays)
+        widened = _with_walls(study, Deployment(tuple(arrays)), layouts[0])
+        rough = Tied.of(study, network, widened, layouts[0], anchors, walls, _DOUBTED)
+        return rough.held(network.places).settled(), layouts
+
+    def learned_arrays(self, positions: np.ndarray) -> Deployment | None:
+        """At the poses that users at these positions suggest; None if too few have one."""
+        front_end, rows = self.study.front_end, np.flatnonzero(self.network.graph.splines.is_covered)
+        if front_end is None or len(front_end.manifolds) < _ARRAYS_FOR_A_SELF_SURVEY:
+            return None
+        found = best_poses(self.study, rows, positions[rows], (None,) * len(front_end.manifolds))
+        is_enough = len(found.arrays) >= _ARRAYS_FOR_A_SELF_SURVEY
+        return _with_walls(self.study, found, positions[rows]) if is_enough else None
+
+    def self_surveyed(self, learned: Deployment, positions: np.ndarray) -> Tied | None:
+        """None unless time differences bear the poses out. Behind walls, bearings alone fit any fold."""
+        tdoa, links = self.study.tdoa_prior(learned), self.study.links_of(learned)
+        if tdoa is None:
+            return None
+        if not len(self.anchors):
+            scale = tdoa.best_scale(learned.arrivals(links, learned.los_posterior(links, positions)), positions)
+            learned, positions = learned.mapped(scale * np.eye(3, 2)), scale * positions
+        tied = Tied.of(self.study, self.network, learned, positions, self.anchors, None, _TRUSTED).settled()
+        return tied if tied.deployment.tdoa else None
 
 
-def _self_surveyed(tied: Tied, network: Network) -> Tied | None:
-    """With arrays of unknown pose, if their time differences bear the poses out. Bearings alone fit any fold."""
-    study = tied.study
-    if tied.deployment.arrays or study.front_end is None or study.tones_hz is None:
-        return None
-    rows = np.flatnonzero(network.graph.splines.is_covered)
-    found = best_poses(study, rows, tied.positions[rows], (None,) * len(study.front_end.manifolds))
-    if len(found.arrays) < 3:
-        return None
-    found, positions = found.with_walls(study.links_of(found), tied.positions[rows]), tied.positions
-    if not len(tied.anchors) and (tdoa := study.tdoa_prior(found)):
-        links = study.links_of(found)
-        frame = tdoa.best_scale(found.arrivals(links, found.los_posterior(links, positions)), positions) * np.eye(3, 2)
-        found, positions = found.mapped(frame), positions @ frame[:2]
-    better = Tied.of(study, network, found, positions, tied.anchors, tied.graph.walls, _TRUSTED).settled()
-    return better if better.deployment.tdoa else None
+def _with_walls(study: Study, deployment: Deployment, positions: np.ndarray) -> Deployment:
+    return deployment.with_walls(study.links_of(deployment), positions) if deployment.arrays else deployment
+
+
+def _sees_all(study: Study, deployment: Deployment, positions: np.ndarray) -> bool:
+    links = study.links_of(deployment)
+    los = deployment.with_errors_of(links, positions).los_posterior(links, positions)
+    return bool(los.mean() > _IN_THE_OPEN)
 
 
 def _start(tied: Tied, network: Network, frame: Frame, shared_m: np.ndarray) -> Start:
-    study, is_covered, step_s = tied.study, network.graph.splines.is_covered, network.revisits.timeline.step_s
-    spread_m = np.linalg.norm(tied.positions[is_covered].std(0))
-    covariance = np.tile((_OWN_SPREAD * tied.step_m) ** 2 * np.eye(2), (len(is_covered), 1, 1))
-    covariance[~is_covered] = spread_m**2 * np.eye(2)
-    belief = Belief(np.where(is_covered[:, None], tied.positions, tied.positions[is_covered].mean(0)), covariance)
+    study, belief = tied.study, _belief(tied)
     if frame is not Frame.FREE:
         anchors = study.tracks.anchors
         known = Belief(anchors.positions_m[:, :2], anchors.error_m[:, None, None] ** 2 * np.eye(2))
-        is_better = (anchors.error_m < tied.step_m) | ~is_covered[anchors.index]
+        is_better = (anchors.error_m < tied.step_m) | ~network.graph.splines.is_covered[anchors.index]
         belief = belief.updated(anchors.index[is_better], known.rows(is_better))
-    motion = Motion.guess(study.tracks, tied.step_m)
     top_mps = None if frame is Frame.FREE else study.measurements.max_speed_mps
-    motion = replace(motion, speed_mps=min(tied.step_m / step_s, top_mps or np.inf), max_speed_mps=top_mps)
+    motion = replace(Motion.guess(study.tracks, tied.step_m), max_speed_mps=top_mps)
     arrays = with_persistence(Calibrated(study, tied.deployment, belief, motion)) if tied.deployment.arrays else None
     misses_m = held_out_m(tied)
-    confirmed = tied.anchors.index[misses_m < _CONFIRMING * tied.step_m]
-    unseen_m = float(misses_m.mean()) if len(misses_m) else 0.0
     return Start(
         frame,
         belief,
@@ -106,7 +131,16 @@ def _start(tied: Tied, network: Network, frame: Frame, shared_m: np.ndarray) -> 
         network=network,
         shared_m=shared_m,
         walls=tied.graph.walls,
-        confirmed=confirmed,
-        optimism=1e6,
-        optimism_m=unseen_m,
+        confirmed=tied.anchors.index[misses_m < _CONFIRMING * tied.step_m],
+        optimism=1e6,  # The anchors have pinned their places, so no factor bounds it.
+        optimism_m=float(misses_m.mean()) if len(misses_m) else 0.0,
     )
+
+
+def _belief(tied: Tied) -> Belief:
+    """A sample outside the network may be anywhere."""
+    is_covered = tied.graph.splines.is_covered
+    inside = tied.positions[is_covered]
+    spreads_m = np.where(is_covered, _OWN_SPREAD * tied.step_m, np.linalg.norm(inside.std(0)))
+    positions = np.where(is_covered[:, None], tied.positions, inside.mean(0))
+    return Belief(positions, spreads_m[:, None, None] ** 2 * np.eye(2))
