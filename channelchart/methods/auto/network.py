@@ -12,7 +12,7 @@ from channelchart.features.timeline import Timeline
 from channelchart.features.wideband import WidebandFeatures
 from channelchart.methods.auto.study import Study
 from channelchart.positioning.pose_graph.graph import PoseGraph
-from channelchart.positioning.pose_graph.layout import StepPrior, unfolded
+from channelchart.positioning.pose_graph.layout import StepPrior
 from channelchart.positioning.pose_graph.places import Places
 
 _FEWEST_SAMPLES = 1000  # Fewer seldom pass a place twice.
@@ -54,7 +54,7 @@ class Network:
     @property
     def reach(self) -> float:
         """The steps from the middle of the unfolded site to its farthest place."""
-        return float(np.linalg.norm(unfolded(self.places), axis=1).max())
+        return float(np.linalg.norm(self.places.unfolded(), axis=1).max())
 
     def step_prior(self, max_speed_mps: float | None, landmarks_m: np.ndarray) -> StepPrior:
         """Half the top speed or, without one, such that the site is about as large as its landmarks (k, 2) say."""

@@ -12,18 +12,10 @@ _UNITS = {"millimetres": 0.001, "centimetres": 0.01, "inches": 0.0254, "feet": 0
 _ABOUT_ALIKE = 1.4  # A factor between the sizes of a site and of its plan. The units above differ by 2.5 or more.
 _LARGEST = 30.0  # Times the site's size. In a larger plan, the site's doors and walls are not resolved.
 _FAR_OUTSIDE = 0.25  # Of the samples: so many beyond their radius from the plan are no matter of chance.
-_CLEARLY_BETTER, _LEAST_GAIN = 0.4, 0.04  # Another placing leaves this part of the misfit, and so much less a sample.
-_CELLS = 40_000
-_TURNS = {
-    "shifted": np.eye(2),
-    "mirrored in x": np.diag([-1.0, 1.0]),
-    "mirrored in y, as an image's rows are": np.diag([1.0, -1.0]),
-    "turned by 180 degrees": -np.eye(2),
-    "given with x and y swapped": np.array([[0.0, 1.0], [1.0, 0.0]]),
-    "given with x and y swapped and negated": np.array([[0.0, -1.0], [-1.0, 0.0]]),
-    "turned by 90 degrees": np.array([[0.0, 1.0], [-1.0, 0.0]]),
-    "turned by 270 degrees": np.array([[0.0, -1.0], [1.0, 0.0]]),
-}
+_STILL_OUTSIDE = 0.1  # Of the samples, once the plan has pulled them in.
+_CLEARLY_BETTER, _LEAST_GAIN = 0.55, 0.025  # Another placing leaves this part of the misfit, and so much less a sample.
+_CELLS, _TURN_DEG = 90_000, 10
+_FARTHEST_SHIFT = 0.2  # Of the site's size.
 
 
 def check_plan(walls: Walls, positions: np.ndarray, radii_m: np.ndarray, landmarks_m: np.ndarray) -> None:
@@ -34,10 +26,27 @@ def check_plan(walls: Walls, positions: np.ndarray, radii_m: np.ndarray, landmar
     """
     site_m = np.r_[np.quantile(positions, [0.01, 0.99], axis=0), landmarks_m]
     for problem in _problems(walls, positions, radii_m, np.ptp(site_m, axis=0)):
-        raise InputError(
-            f"The floor plan does not match the site: {problem}. Give it in metres, in the frame of the antenna "
-            "positions and anchors, or leave it out."
-        )
+        raise _mismatch(problem)
+
+
+def check_moves(walls: Walls, positions: np.ndarray, radii_m: np.ndarray, with_plan: np.ndarray) -> None:
+    """Where positions (n, 2) are too rough to show a wrong plan, it shows in where they are `with_plan` (n, 2).
+
+    Raises:
+        InputError: if the plan moves many beyond their radius, or their tracks do not fit into it.
+    """
+    moved = np.mean(np.linalg.norm(with_plan - positions, axis=1) > radii_m)
+    if moved > _FAR_OUTSIDE:
+        raise _mismatch(f"it would move {moved:.0%} of the samples farther than the CSI allows")
+    if (outside := np.mean(walls.clearance(with_plan) < 0)) > _STILL_OUTSIDE:
+        raise _mismatch(f"the tracks do not fit into it, and {outside:.0%} of the samples stay outside")
+
+
+def _mismatch(problem: str) -> InputError:
+    return InputError(
+        f"The floor plan does not match the site: {problem}. Give it in metres, in the frame of the antenna "
+        "positions and anchors, or leave it out."
+    )
 
 
 def _problems(walls: Walls, positions: np.ndarray, radii_m: np.ndarray, site_m: np.ndarray) -> Iterator[str]:
@@ -56,18 +65,25 @@ def _problems(walls: Walls, positions: np.ndarray, radii_m: np.ndarray, site_m: 
 
 
 def _better_placings(walls: Walls, positions: np.ndarray, radius_m: float) -> Iterator[str]:
-    """A sample's misfit is 1 in a wall, and fades away from it. All shifts of the users are tried at once."""
-    grid = Grid.around(walls.corners_m, 0.1, _CELLS)
-    fits = 1 - np.exp(-np.maximum(walls.clearance(grid.points), 0) / max(radius_m / 2, grid.cell_m))
-    declared = 1 - fits[grid.cells_of(positions)].mean()
-    middle, found = positions.mean(0), []
-    for name, turn in _TURNS.items():
-        cells = np.rint((positions - middle) @ turn / grid.cell_m).astype(int)
-        cells = cells.clip(-max(grid.shape), max(grid.shape))
-        cells -= cells.min(0)
-        counts = np.zeros(cells.max(0) + 1)
-        np.add.at(counts, tuple(cells.T), 1 / len(cells))
-        found.append((1 - correlate(fits.reshape(grid.shape), counts, method="fft").max(), name))
-    misfit, name = min(found)
-    if misfit < _CLEARLY_BETTER * declared and declared - misfit > _LEAST_GAIN:
-        yield f"the users walk through its walls, as if it were {name}"
+    """A sample's misfit is 1 in a wall, and fades away from it. The users are turned and mirrored about their middle,
+    and shifted only a little, since they would also fit into any empty hall of a large plan."""
+    middle = (positions.min(0) + positions.max(0)) / 2
+    arms = (positions - middle) @ [1, 1j]
+    grid = Grid.around(middle + (1 + 2 * _FARTHEST_SHIFT) * abs(arms).max() * np.array([[-1], [1]]), 0, _CELLS)
+    misfits = np.exp(-np.maximum(walls.clearance(grid.points), 0) / max(radius_m / 3, grid.cell_m)).reshape(grid.shape)
+    side = int(abs(arms).max() / grid.cell_m) + 1
+
+    def shifted(points: np.ndarray) -> np.ndarray:
+        """The mean misfit at each shift."""
+        edges = grid.cell_m * (np.arange(-side, side + 2) - 0.5)
+        return correlate(misfits, np.histogram2d(points.real, points.imag, edges)[0], "valid", "fft") / len(points)
+
+    declared = misfits.ravel()[grid.cells_of(positions)].mean()
+    misfit, is_mirrored, turn_deg = min(
+        (shifted(own * np.exp(1j * np.radians(turn_deg))).min(), is_mirrored, turn_deg)
+        for is_mirrored, own in enumerate((arms, arms.conj()))
+        for turn_deg in range(0, 360, _TURN_DEG)
+    )
+    if misfit < min(_CLEARLY_BETTER * declared, declared - _LEAST_GAIN):
+        how = "mirrored, or with x and y swapped" if is_mirrored else "turned" if turn_deg else "shifted"
+        yield f"the users walk through its walls, as if it were {how}"

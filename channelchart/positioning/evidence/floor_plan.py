@@ -79,8 +79,8 @@ class Walls:
 
     @cached_property
     def _widened(self) -> BaseGeometry:
-        """By a centimetre, so that a move along a wall stays inside."""
-        plan = self.plan.buffer(0.01, join_style="mitre")
+        """By a millimetre, so that a move along a wall stays inside."""
+        plan = self.plan.buffer(0.001, join_style="mitre")
         shapely.prepare(plan)
         return plan
 

@@ -63,3 +63,10 @@ class Places:
         nearest, is_connected = self.steps.argmin(0), np.isfinite(self.steps[0])
         sizes = self.interpolate(np.bincount(nearest[is_connected], minlength=len(self))[:, None])[:, 0]
         return is_connected / sizes
+
+    def unfolded(self, dimensions: int = 2) -> np.ndarray:
+        """Classical scaling (places, dimensions) of the distances along the tracks, in steps."""
+        squares = self.between.astype(float) ** 2
+        squares -= squares.mean(0)
+        values, vectors = np.linalg.eigh(-(squares - squares.mean(1, keepdims=True)) / 2)
+        return (vectors * np.sqrt(values.clip(0)))[:, : -dimensions - 1 : -1]

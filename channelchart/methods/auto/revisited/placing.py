@@ -11,7 +11,8 @@ from channelchart.positioning import Grid
 from channelchart.positioning.calibration.array_model import ArrayModel
 from channelchart.positioning.calibration.deployment import Deployment
 from channelchart.positioning.evidence.floor_plan import Walls
-from channelchart.positioning.pose_graph.layout import Layouts, StepPrior, lay_out
+from channelchart.positioning.pose_graph.layout import Layouts, StepPrior
+from channelchart.positioning.pose_graph.mapped_field import lay_out_on_maps
 from channelchart.support.seeds import stream
 
 _CELLS = 5000
@@ -54,7 +55,7 @@ def placed(
         logs += _WEIGHT * grid.evaluate(walls.likelihood(np.zeros(0)), np.zeros(1, int))
     _add_anchors(logs, network, anchors, grid, step)
     guesses = np.zeros((0, len(places), 2)) if guess is None else guess[places.rows][None]
-    return lay_out(places, logs, grid, step, guesses, stream(study.seed, "layout"))
+    return lay_out_on_maps(places, logs, grid, step, guesses, stream(study.seed, "layout"))
 
 
 def _by_bearing(array: ArrayModel, link: np.ndarray, grid: Grid, walls: Walls | None) -> np.ndarray:

@@ -13,13 +13,17 @@ from channelchart.methods.auto.revisited.placing import placed
 from channelchart.methods.auto.revisited.spread import held_out_m, shared_radius_m
 from channelchart.methods.auto.revisited.tying import Tied
 from channelchart.methods.auto.study import Study
-from channelchart.methods.auto.wrong_plan import check_plan
+from channelchart.methods.auto.wrong_plan import check_moves, check_plan
+from channelchart.metrics.alignment import align, best_map
 from channelchart.positioning import Belief, Motion, Walls
 from channelchart.positioning.calibration.deployment import Deployment
+from channelchart.positioning.pose_graph.bearing_field import lay_out_by_bearings
+from channelchart.support.seeds import stream
 
 _MOST_STRAIN = 0.5  # Positions that are more strained than this are no walk.
 _TRUSTED, _DOUBTED = 4.0, 2.0  # The measurements that a place counts as.
 _IN_THE_OPEN = 0.9  # The share of links with a direct path, above which revisits add nothing to the bearings.
+_OFTEN_MET = 0.17  # Of the places. Reflections make three bearings meet at fewer.
 _CONFIRMING = 12.0  # Steps: an anchor that the others and the tracks place this well is not grossly wrong.
 _OWN_SPREAD = 0.7  # Steps: a sample's error against the others at its place.
 _FIRST_SPREAD = 0.06  # Of a cosine: wide enough for positions that are a few steps off.
@@ -46,16 +50,18 @@ def revisit_start(study: Study, network: Network, direct: Calibrated | None, wal
         return None
     site = _Site(study, network, anchors, surveyed, trusted)
     tied, rivals = site.tied(None, guess)
-    if not tied.deployment.arrays and (learned := site.learned_arrays(tied.positions)):
-        if _sees_all(study, learned, tied.positions):
+    if not tied.deployment.arrays:
+        learned = site.learned_arrays(tied.positions)
+        if learned and _sees_all(study, learned, tied.positions):
             return None
-        if better := site.self_surveyed(learned, tied.positions):
+        if better := site.by_delays(learned, tied.positions) or site.by_bearings():
             site, tied, rivals = replace(site, trusted=better.deployment), better, rivals[:0]
     shared_m = shared_radius_m(tied, rivals)
     if walls:
         is_covered, without = network.graph.splines.is_covered, tied.positions
         check_plan(walls, without[is_covered], shared_m[is_covered], surveyed.centres_m[:, :2])
         tied, rivals = site.tied(walls, without)
+        check_moves(walls, without[is_covered], shared_m[is_covered], tied.positions[is_covered])
         shared_m = shared_radius_m(tied, rivals, without if site.trusted else None)
     return _start(tied, network, frame, shared_m)
 
@@ -77,8 +83,11 @@ class _Site:
             return Tied.of(study, network, self.trusted, guess, anchors, walls, _TRUSTED).settled(), guess[None][:0]
         layouts = network.places.interpolate(placed(study, network, self.surveyed, anchors, walls, guess).positions)
         arrays = (replace(array, aoa=array.aoa.with_spread(_FIRST_SPREAD, 0.25)) for array in self.surveyed.arrays)
-        widened = _with_walls(study, Deployment(tuple(arrays)), layouts[0])
-        rough = Tied.of(study, network, widened, layouts[0], anchors, walls, _DOUBTED)
+        first = layouts[0]
+        if not (self.surveyed.arrays or len(anchors)):  # Nothing chooses among the shapes, so their mean errs least.
+            first = np.mean([align(layout, first, "similarity") for layout in layouts[: len(layouts) // 2]], axis=0)
+        widened = _with_walls(study, Deployment(tuple(arrays)), first)
+        rough = Tied.of(study, network, widened, first, anchors, walls, _DOUBTED)
         return rough.held(network.places).settled(), layouts
 
     def learned_arrays(self, positions: np.ndarray) -> Deployment | None:
@@ -90,16 +99,32 @@ class _Site:
         is_enough = len(found.arrays) >= _ARRAYS_FOR_A_SELF_SURVEY
         return _with_walls(self.study, found, positions[rows]) if is_enough else None
 
-    def self_surveyed(self, learned: Deployment, positions: np.ndarray) -> Tied | None:
-        """None unless time differences bear the poses out. Behind walls, bearings alone fit any fold."""
-        tdoa, links = self.study.tdoa_prior(learned), self.study.links_of(learned)
-        if tdoa is None:
+    def by_delays(self, learned: Deployment | None, positions: np.ndarray) -> Tied | None:
+        """With these arrays, if their time differences bear the poses out. Some pose fits the bearings of any fold."""
+        tdoa = learned and self.study.tdoa_prior(learned)
+        if learned is None or tdoa is None:
             return None
         if not len(self.anchors):
+            links = self.study.links_of(learned)
             scale = tdoa.best_scale(learned.arrivals(links, learned.los_posterior(links, positions)), positions)
             learned, positions = learned.mapped(scale * np.eye(3, 2)), scale * positions
-        tied = Tied.of(self.study, self.network, learned, positions, self.anchors, None, _TRUSTED).settled()
+        tied = replace(self, trusted=learned).tied(None, positions)[0]
         return tied if tied.deployment.tdoa else None
+
+    def by_bearings(self) -> Tied | None:
+        """With arrays of unknown pose, if there is a layout in which three of them often agree."""
+        study, places, anchors = self.study, self.network.places, self.anchors
+        if study.links is None or study.links.shape[1] < _ARRAYS_FOR_A_SELF_SURVEY:
+            return None
+        layouts, share = lay_out_by_bearings(places, study.links[: len(study.tracks)], stream(study.seed, "bearings"))
+        if share < _OFTEN_MET:
+            return None
+        positions = places.interpolate(layouts.positions[0])
+        if len(anchors):
+            frame = best_map(positions[anchors.index], anchors.positions_m[:, :2], "similarity")
+            positions = positions @ frame[:2] + frame[2]
+        learned = self.learned_arrays(positions)
+        return replace(self, trusted=learned).tied(None, positions)[0] if learned else None
 
 
 def _with_walls(study: Study, deployment: Deployment, positions: np.ndarray) -> Deployment:
