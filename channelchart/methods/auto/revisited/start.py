@@ -101,7 +101,7 @@ class _Site:
 
     def by_delays(self, learned: Deployment | None, positions: np.ndarray) -> Tied | None:
         """With these arrays, if their time differences bear the poses out. Some pose fits the bearings of any fold."""
-        tdoa = learned and self.study.tdoa_prior(learned)
+        tdoa = self.study.tdoa_prior(learned) if learned else None
         if learned is None or tdoa is None:
             return None
         if not len(self.anchors):
