@@ -29,7 +29,9 @@ class RadiusPrior:
     def of(cls, study: Study, start: Start, belief: Belief, anchors: int) -> Self:
         """For samples at this `belief`, with so many anchors to check them."""
         shared_m = _shared_error(start, belief, anchors)
-        if anchors >= _ANCHORS_TO_OVERRULE or start.network:
+        if start.network:  # The error that maps inherit is added place by place, so anchors need no floor for it.
+            return cls(1.0, shared_m if anchors < ANCHORS_TO_COMPARE else 0.0)
+        if anchors >= _ANCHORS_TO_OVERRULE:
             return cls(1.0, shared_m)
         if start.ranges:
             scale = range_overconfidence(study, start)

@@ -158,7 +158,7 @@ def _start(tied: Tied, network: Network, frame: Frame, shared_m: np.ndarray) -> 
         walls=tied.graph.walls,
         confirmed=tied.anchors.index[misses_m < _CONFIRMING * tied.step_m],
         optimism=1e6,  # The anchors have pinned their places, so no factor bounds it.
-        optimism_m=float(misses_m.mean()) if len(misses_m) else 0.0,
+        optimism_m=float(np.median(misses_m)) if len(misses_m) else 0.0,
     )
 
 
