@@ -29,7 +29,8 @@ def tone_offsets(frequencies_hz: np.ndarray | None, subcarriers: int) -> np.ndar
 
 def delay_period_s(tones_hz: np.ndarray) -> float:
     """The delay after which the response of these subcarriers repeats, or nearly does."""
-    return 1 / float(np.quantile(np.diff(tones_hz), 0.5, method="lower")) if len(tones_hz) > 1 else 1.0
+    gaps = np.sort(tones_hz[1:] - tones_hz[:-1])
+    return 1 / float(gaps[(len(gaps) - 1) // 2]) if len(gaps) else 1.0
 
 
 def band_hz(tones_hz: np.ndarray) -> float:
@@ -54,20 +55,44 @@ def strongest_delays(csi: np.ndarray, tones_hz: np.ndarray, oversampling: int = 
     if len(tones_hz) == 1:
         return np.zeros(csi.shape[:2])
     period_s, gaps = delay_period_s(tones_hz), np.diff(tones_hz)
-    # A search grid that starts at the mean delay moves with the clock, so the offset drops out exactly.
-    turns = (csi[..., :-1] * csi[..., 1:].conj()).sum(2) @ np.isclose(gaps * period_s, 1, rtol=0.01).astype(csi.dtype)
-    mean_s = np.angle(turns).astype(float) * period_s / (2 * np.pi)
-    lattice_hz = max(gaps.min(), np.ptp(tones_hz) / (8 * len(tones_hz)))
+    lattice_hz = max(gaps.min(), (tones_hz[-1] - tones_hz[0]) / (8 * len(tones_hz)))
     bins = np.rint((tones_hz - tones_hz[0]) / lattice_hz).astype(int)
     size = scipy.fft.next_fast_len(oversampling * int(bins[-1] + 1))
-    padded = np.zeros((*csi.shape[:3], size), np.complex64)
-    padded[..., bins] = _advanced(csi, mean_s, tones_hz)
-    response = scipy.fft.ifft(padded, overwrite_x=True)
-    profile = np.sqrt((response.real**2 + response.imag**2).sum(2))
+    # A search grid that starts at the mean delay moves with the clock, so the offset drops out exactly.
+    if np.ptp(gaps) < 1e-6 * lattice_hz and size >= 2 * len(bins):
+        correlation = _frequency_correlation(csi)
+        mean_s = -np.angle(correlation[..., 1]).astype(float) * period_s / (2 * np.pi)
+        power = scipy.fft.irfft(correlation * phasor(-mean_s[..., None] * lattice_hz * bins), size)
+    else:
+        is_usual = (abs(gaps * period_s - 1) <= 0.01).astype(csi.dtype)
+        turns = (csi[..., :-1] * csi[..., 1:].conj()).sum(2) @ is_usual
+        mean_s = np.angle(turns).astype(float) * period_s / (2 * np.pi)
+        padded = np.zeros((*csi.shape[:3], size), np.complex64)
+        padded[..., bins] = _advanced(csi, mean_s, tones_hz)
+        power = _summed_power(scipy.fft.ifft(padded, overwrite_x=True))
+    profile = np.sqrt(np.maximum(power, 0))
     peak = profile.argmax(-1)[..., None]
-    before, top, after = (np.take_along_axis(profile, (peak + step) % size, -1) for step in (-1, 0, 1))
+    around = np.take_along_axis(profile, (peak + np.arange(-1, 2)) % size, -1)
+    before, top, after = around[..., :1], around[..., 1:2], around[..., 2:]
     place = (peak + (after - before) / np.maximum(4 * top - 2 * before - 2 * after, 1e-30))[..., 0] / size
     return mean_s + (place - np.rint(place)) / lattice_hz
+
+
+def _frequency_correlation(csi: np.ndarray) -> np.ndarray:
+    """Σ H(f + k) H(f)* (samples, arrays, subcarriers) over all antennas, for each lag k of evenly spaced subcarriers.
+
+    Its transform is the delay profile, which is then oversampled once for each link, and not for each antenna.
+    """
+    lags = csi.shape[3]
+    power = _summed_power(scipy.fft.fft(csi, scipy.fft.next_fast_len(2 * lags)))
+    return scipy.fft.ihfft(power)[..., :lags]
+
+
+def _summed_power(values: np.ndarray) -> np.ndarray:
+    """Of (samples, arrays, antennas, k), over the antennas."""
+    parts = np.ascontiguousarray(values).view(values.real.dtype)
+    squares = np.einsum("ijak,ijak->ijk", parts, parts)
+    return squares[..., ::2] + squares[..., 1::2]
 
 
 @storable("delay-taps")
@@ -129,7 +154,7 @@ def leading_edges(csi: np.ndarray, tones_hz: np.ndarray, height: float) -> tuple
     # Without a taper, a side lobe could pass for the edge.
     taper = np.cos(np.pi * (tones_hz - (tones_hz[0] + tones_hz[-1]) / 2) / width_hz).astype(np.float32)
     taps, peaks_s = DelayTaps(tones_hz, offsets_s)(csi * taper)
-    profile = np.linalg.norm(taps, axis=2)
+    profile = np.sqrt(_summed_power(taps))
     excess = profile - height * profile[..., -1:]
     above = np.maximum((excess > 0).argmax(-1), 1)[..., None]
     low, high = (np.take_along_axis(excess, place, -1) for place in (above - 1, above))

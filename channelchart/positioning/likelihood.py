@@ -30,6 +30,28 @@ def combine(likelihoods: Sequence[Likelihood], weights: Sequence[float | np.ndar
     return total
 
 
+def elementwise(kernel: Likelihood, table: np.ndarray, width: int) -> Likelihood:
+    """The likelihood of a `kernel` that takes each sample's constants from a `table` (..., samples) in place of rows.
+
+    The kernel gets constants (..., a, b), points (a, b, d) and blur (a, b) that broadcast against each other, and
+    holds about `width` values for each result. The longer of rows and points is put last, where NumPy is fastest.
+    """
+
+    def log_likelihood(rows: np.ndarray, points: np.ndarray, blur_m: np.ndarray) -> np.ndarray:
+        result = np.empty((len(rows), points.shape[1]), np.float32)
+        for block in row_blocks(len(rows), width * points.shape[1]):
+            constants = table.take(rows[block], -1)
+            places, blur = (values if len(values) == 1 else values[block] for values in (points, blur_m))
+            if constants.shape[-1] > points.shape[1]:
+                places = np.ascontiguousarray(places.T).transpose(1, 2, 0)
+                result[block] = kernel(constants[..., None, :], places, blur.T.astype(np.float32)).T
+            else:
+                result[block] = kernel(constants[..., None], places, blur.astype(np.float32))
+        return result
+
+    return log_likelihood
+
+
 def renumbered(likelihood: Likelihood, index: np.ndarray) -> Likelihood:
     """The likelihood of the samples `index`, counted from 0."""
     return lambda rows, points, blur_m: likelihood(index[rows], points, blur_m)

@@ -22,8 +22,9 @@ def levels_db(csi: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
     """Mean power in dB over these axes, flattened to (samples, the rest). Zeros count as missing; NaN if all are."""
     blocks = []
     for rows in row_blocks(len(csi), csi[0].size):
-        power = np.nan_to_num(abs(csi[rows])).astype(float) ** 2
-        total, count = power.sum(axes), (power > 0).sum(axes)
+        power = np.fmax(abs(csi[rows]), 0, dtype=float)  # Which turns NaN into 0.
+        power *= power
+        total, count = power.sum(axes), np.count_nonzero(power, axes)
         mean = np.where(count > 0, total, np.nan) / np.maximum(count, 1)
         blocks.append(10 * np.log10(mean).reshape(len(power), -1))
     return np.concatenate(blocks, dtype=np.float32)

@@ -8,14 +8,15 @@ import numpy as np
 
 from channelchart.measurements import Measurements
 from channelchart.methods.auto.changes import Checked, SiteWatch
+from channelchart.methods.auto.observing import observe_all
 from channelchart.methods.auto.splits import runs
-from channelchart.methods.auto.study import observe
 from channelchart.methods.auto.weighted import WeightedEvidence
 from channelchart.methods.recipe import LocateOptions
 from channelchart.positioning.observed import levels_db
 from channelchart.positioning.solver import Tracks
 
 _ALIKE_SAMPLES = 32  # So many in a row on a track have about one level.
+_ROWS_READ = 2000  # Several times as many as are checked, since some may have no signal.
 _log = logging.getLogger(__name__)
 
 
@@ -32,7 +33,8 @@ class Found(NamedTuple):
 def doubt_m(solver: WeightedEvidence, watch: SiteWatch, found: Found, options: LocateOptions) -> np.ndarray:
     """How far (samples,) each position would move if the site has changed as the whole file suggests."""
     given, tracks = found.measurements, found.tracks
-    levels = levels_db(given.csi, (1, 2, 3))[:, 0]
+    levels, read = np.full(len(tracks), np.nan, np.float32), slice(None, None, 1 + len(tracks) // _ROWS_READ)
+    levels[read] = levels_db(given.csi[read], (1, 2, 3))[:, 0]
     file = Checked.of(solver, found.observed, levels, found.positions, np.arange(len(tracks)))
     sizes = np.bincount(runs(tracks, _ALIKE_SAMPLES))
     independent = len(tracks) ** 2 / float(sizes @ sizes)  # Kish's effective sample size.
@@ -43,9 +45,9 @@ def doubt_m(solver: WeightedEvidence, watch: SiteWatch, found: Found, options: L
             other = watch.opened(solver)
         else:
             undone = given.unchecked_replace(csi=given.csi * factors.astype(np.complex64)[..., None])
-            observed = [observe(piece, undone) for piece in solver.evidence]
+            observed = observe_all(solver.evidence, undone)
         positions = other.solve(
-            other.likelihoods(observed), tracks, tracks.anchors, causal=options.causal
+            other.likelihoods(observed), tracks, tracks.anchors, causal=options.causal, prune=True
         ).belief.positions
         moves_m = np.linalg.norm(positions - found.positions, axis=1)
         has_moved = moves_m > watch.telling * found.radius_m

@@ -8,8 +8,8 @@ import numpy as np
 from channelchart.measurements import NO_ANCHORS, Measurements
 from channelchart.methods.auto.changes import SiteWatch
 from channelchart.methods.auto.doubt import Found, doubt_m
+from channelchart.methods.auto.observing import observe_all
 from channelchart.methods.auto.radius import ErrorRadius, Familiarity
-from channelchart.methods.auto.study import observe
 from channelchart.methods.auto.weighted import WeightedEvidence
 from channelchart.methods.auto.wrong_anchors import contradicted
 from channelchart.methods.recipe import Estimate, LocateOptions
@@ -43,7 +43,7 @@ class AutoLocator(WeightedEvidence):
     @own_threads()
     def estimate(self, measurements: Measurements, options: LocateOptions) -> Estimate:
         tracks, causal = Tracks.of(measurements), options.causal
-        observed = self.observe(measurements)
+        observed = observe_all(self.evidence, measurements)
         likelihoods = self.likelihoods(observed)
         is_wrong = self._wrong_anchors(likelihoods, tracks)
         wrong = tracks.anchors.index[is_wrong]
@@ -71,7 +71,7 @@ class AutoLocator(WeightedEvidence):
         is_paused = self.pauses and tracks.is_repeat.any()
         memory.keep("time_s", tracks.timestamps_s - tracks.repeating_s() if is_paused else times_s)
         rows = np.maximum(np.arange(len(tracks)) - recalled, 0)
-        likelihoods = [renumbered(likelihood, rows) for likelihood in self.likelihoods(self.observe(new))]
+        likelihoods = [renumbered(likelihood, rows) for likelihood in self.likelihoods(observe_all(self.evidence, new))]
         estimate, solution = self._located(likelihoods, tracks, causal=True, memory=memory)
         estimate = estimate._replace(unfamiliar=estimate.unfamiliar | is_suspect)
         if lag and self.motion and (steps := solution.steps()) is not None:
@@ -82,7 +82,7 @@ class AutoLocator(WeightedEvidence):
     def _located(
         self, likelihoods: Sequence[Likelihood], tracks: Tracks, *, causal: bool, memory: Memory | None = None
     ) -> tuple[Estimate, Solution]:
-        solution = self.solve(likelihoods, tracks, tracks.anchors, causal=causal, memory=memory)
+        solution = self.solve(likelihoods, tracks, tracks.anchors, causal=causal, prune=True, memory=memory)
         belief, familiarity = solution.belief, self.familiarity
         fits = log_likelihood_at(combine(likelihoods, familiarity.weights or self.weights), belief)
         if memory:
@@ -119,10 +119,6 @@ class AutoLocator(WeightedEvidence):
 
     def _shown(self, belief: Belief) -> Belief:
         return belief if self.frame is None else belief.mapped(self.frame)
-
-    def observe(self, measurements: Measurements) -> list[np.ndarray]:
-        """What each piece of evidence reads from the samples."""
-        return [observe(piece, measurements) for piece in self.evidence]
 
     def _unseen_walk_m(self, tracks: Tracks) -> np.ndarray:
         """How far (samples,) a user who is held still may have gone, if their repeated report is only stale."""

@@ -9,9 +9,12 @@ from channelchart.measurements import NO_ANCHORS, Anchors
 from channelchart.methods.auto.heights import Heights, knows_heights
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.evidence import Evidence, persistence_of
+from channelchart.positioning.evidence.bearings import Bearings
+from channelchart.positioning.evidence.delays import Delays
 from channelchart.positioning.evidence.floor_plan import Walls
 from channelchart.positioning.likelihood import Likelihood, combine
 from channelchart.positioning.solver import Chain, Grid, Motion, Solution, Tracks, solve
+from channelchart.positioning.solver.coarse_to_fine import coarse_to_fine
 from channelchart.positioning.solver.memory import Memory
 from channelchart.positioning.solver.solution import ROUNDS
 
@@ -55,11 +58,16 @@ class WeightedEvidence:
         start: Belief | None = None,
         causal: bool = False,
         learn: bool = False,
+        prune: bool = False,
         memory: Memory | None = None,
     ) -> Solution:
-        """Solves with one likelihood for each piece of evidence."""
+        """Solves with one likelihood for each piece of evidence. With `prune`, the search skips what cannot matter.
+
+        Training does without that, since it searches the same samples many times and remembers their grids.
+        """
         chain, weights = self._weighted(tracks, anchors)
-        first, total = self.grid if start is None else start, combine(likelihoods, weights)
+        first = self.grid if start is None else start
+        total = self._pruned(likelihoods, weights) if prune and self.rounds else combine(likelihoods, weights)
         allowed = next((piece.allowed for piece in self.evidence if isinstance(piece, Walls)), None)
         return solve(
             total,
@@ -72,6 +80,7 @@ class WeightedEvidence:
             allowed=allowed,
             median=self.median,
             memory=memory,
+            thin=prune,
         )
 
     def solve_heights(
@@ -92,6 +101,16 @@ class WeightedEvidence:
         return self.heights(
             total, chain, belief, anchors, causal=causal, memory=memory and replace(memory, prefix="z ")
         )
+
+    def _pruned(self, likelihoods: Sequence[Likelihood], weights: Sequence[np.ndarray]) -> Likelihood:
+        """Only geometry is smooth enough for a coarse grid. A map or a wall may have a feature between its points."""
+        geometric = [slot for slot, piece in enumerate(self.evidence) if isinstance(piece, Bearings | Delays)]
+        if not geometric:
+            return combine(likelihoods, weights)
+        others = [slot for slot in range(len(likelihoods)) if slot not in geometric]
+        geometry = combine([likelihoods[slot] for slot in geometric], [weights[slot] for slot in geometric])
+        parts = [coarse_to_fine(geometry, self.grid), *(likelihoods[slot] for slot in others)]
+        return combine(parts, [1.0, *(weights[slot] for slot in others)])
 
     def _weighted(self, tracks: Tracks, anchors: Anchors) -> tuple[Chain, list[np.ndarray]]:
         """The motion prior, and each piece's weights (samples,), which count errors that repeat along a track once."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.signal import correlate
 
 from channelchart.positioning import Grid, Walls
 from channelchart.support.errors import InputError
@@ -67,6 +66,8 @@ def _problems(walls: Walls, positions: np.ndarray, radii_m: np.ndarray, site_m: 
 def _better_placings(walls: Walls, positions: np.ndarray, radius_m: float) -> Iterator[str]:
     """A sample's misfit is 1 in a wall, and fades away from it. The users are turned and mirrored about their middle,
     and shifted only a little, since they would also fit into any empty hall of a large plan."""
+    from scipy.signal import correlate  # It takes half a second to import, which `locate` must not pay.
+
     middle = (positions.min(0) + positions.max(0)) / 2
     arms = (positions - middle) @ [1, 1j]
     grid = Grid.around(middle + (1 + 2 * _FARTHEST_SHIFT) * abs(arms).max() * np.array([[-1], [1]]), 0, _CELLS)

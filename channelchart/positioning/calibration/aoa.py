@@ -1,11 +1,11 @@
 """The error model of an array's angles of arrival (AoA)."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import softmax
 
 from channelchart.positioning.calibration.manifold import beam_widths, grating_periods
 from channelchart.storage import storable
@@ -75,23 +75,20 @@ class AoaModel:
 
     def density(self, link: np.ndarray, cosines: list[np.ndarray], blur: np.ndarray) -> np.ndarray:
         """p(link | u) (n, P), for each axis' cosines (n or 1, P), with σ widened by `blur` (n or 1, P)."""
-        freedom = self._freedom
-        chances = self._chances(link).astype(np.float32)
-        heights = chances[:, :-1] * np.float32(self._peak * freedom ** (len(cosines) / 2))
-        variances = (freedom * self.spreads(link) ** 2).astype(np.float32)
-        added = freedom * blur**2
-        total = np.repeat(chances[:, -1:], cosines[0].shape[1], axis=1)
-        for path in range(heights.shape[1]):
-            misfit: np.ndarray | float = 1.0
-            volume: np.ndarray | float = 1.0
-            for axis, period in enumerate(self.periods.tolist()):
-                error = cosines[axis] - link["cosines"][:, path, axis, None]
-                error -= period * np.rint(error / period)
-                variance = variances[:, path, axis, None] + added
-                misfit = misfit + error * error / variance
-                volume = volume * variance
-            total += heights[:, path, None] / (misfit * misfit * np.sqrt(volume))
-        return total
+        return mixture_density(self.constants(link)[..., None], cosines, blur, self.periods.astype(np.float32))
+
+    def constants(self, link: np.ndarray) -> np.ndarray:
+        """What `mixture_density` needs of each link (2 + 2 axes, paths, n), with cosines counted in periods.
+
+        That is π_0 and each path's height, and for each axis its centre and ν σ².
+        """
+        freedom, axes, chances = self._freedom, len(self.widths), self._chances(link).T
+        result = np.empty((2 + 2 * axes, len(chances) - 1, len(link)), np.float32)
+        result[0] = chances[-1]
+        result[1] = chances[:-1] * (self._peak * freedom ** (axes / 2) / math.prod(self.periods.tolist()))
+        result[2::2] = (link["cosines"][..., :axes] / self.periods).T
+        result[3::2] = freedom * (self.spreads(link) / self.periods).T ** 2
+        return result
 
     def assign(self, link: np.ndarray, cosines: np.ndarray) -> Assignment:
         """For users seen at these cosines (n, axes). A weight is P(direct) (ν + axes) / (ν + ‖error / σ‖²) / σ²."""
@@ -150,18 +147,43 @@ class AoaModel:
         """π (n, paths + 1); the last is that no path is direct."""
         logits = self._path_features(link) @ self.odds
         logits[:, :-1][link["share"] <= 0] = -60
-        return softmax(logits, axis=1)
+        odds = np.exp(logits - logits.max(1, keepdims=True))
+        return odds / odds.sum(1, keepdims=True)
 
     def _path_features(self, link: np.ndarray) -> np.ndarray:
         """(n, paths + 1, 5). A path has its log share, being strongest and being early; "none" has 1 and being weak."""
-        share, delay = link["share"], link["delay_cells"]
+        share, delay, weakness = link["share"], link["delay_cells"], (self.usual_level_db - link["level_db"]) / 10
         features = np.zeros((len(link), share.shape[1] + 1, len(self.odds)))
         features[:, :-1, 0] = np.log(np.maximum(share, 1e-6))
         features[:, 0, 1] = 1
         features[:, :-1, 2] = -np.tanh(delay - delay.min(1, keepdims=True))
         features[:, -1, 3] = 1
-        features[:, -1, 4] = np.clip(np.nan_to_num(self.usual_level_db - link["level_db"]) / 10, -2, 2)
+        features[:, -1, 4] = np.where(np.isnan(weakness), 0, weakness.clip(-2, 2))
         return features
+
+
+def mixture_density(
+    constants: np.ndarray, cosines: Sequence[np.ndarray], blur: np.ndarray, periods: np.ndarray
+) -> np.ndarray:
+    """p(link | u) (...) from `AoaModel.constants` (2 + 2 axes, paths, ...), for one array or for a stack of them.
+
+    Each axis' `cosines` and `periods`, and the `blur`, broadcast against that shape. This is the solver's inner loop.
+    """
+    added = (4 - len(cosines)) * blur * blur
+    for axis, (cosine, period) in enumerate(zip(cosines, periods, strict=True)):
+        error = (cosine / period).astype(np.float32, copy=False) - constants[2 + 2 * axis]
+        error -= np.rint(error)
+        error *= error
+        variance = constants[3 + 2 * axis] + (added / (period * period)).astype(np.float32, copy=False)
+        error /= variance
+        if axis == 0:
+            misfit, volume = np.add(error, 1, out=error), variance
+        else:
+            misfit += error
+            volume *= variance
+    misfit *= misfit
+    misfit *= np.sqrt(volume, out=volume)
+    return np.divide(constants[1], misfit, out=misfit).sum(0) + constants[0, 0]
 
 
 def _weakness(link: np.ndarray) -> np.ndarray:

@@ -1,17 +1,20 @@
 """The one model of an array: its manifold, its pose, the errors of its angles, and its line of sight."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 
-from channelchart.positioning.calibration.aoa import AoaModel
+from channelchart.positioning.calibration.aoa import AoaModel, mixture_density
 from channelchart.positioning.calibration.line_of_sight import LineOfSight
 from channelchart.positioning.calibration.manifold import ArrayManifold
 from channelchart.positioning.calibration.pose import Pose
 from channelchart.positioning.calibration.receiver import is_present
-from channelchart.positioning.likelihood import NO_BLUR, Likelihood
+from channelchart.positioning.likelihood import NO_BLUR, Likelihood, combine, elementwise
 from channelchart.storage import storable
+from channelchart.support.blocks import row_blocks
 
 
 @storable("array-model")
@@ -57,9 +60,7 @@ class ArrayModel:
         """b (n,): the density of a link's paths if they have nothing to do with the user's position."""
         if self.line_of_sight is None:
             return np.ones(len(link), np.float32)
-        places = self.line_of_sight.places_m
-        blur_m = np.full((1, 1), 0.3 * places.std(0).mean())  # About the gap between the places.
-        return self.direct_density(link, places[None], blur_m).mean(1) + 1e-6
+        return ArrayStack((self,)).constants(link[:, None])[1][0]
 
     def los_terms(self, link: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The two terms (n,) of p(link | x) at positions (n, 2): with LoS, and without."""
@@ -69,14 +70,7 @@ class ArrayModel:
 
     def likelihood(self, link: np.ndarray) -> Likelihood:
         """log p(link | x)."""
-        background = self.background(link)[:, None]
-
-        def log_likelihood(rows: np.ndarray, points: np.ndarray, blur_m: np.ndarray) -> np.ndarray:
-            own = link[rows]
-            ratio = self.direct_density(own, points, blur_m) / background[rows]
-            return np.log(1 + self.los_prior(own[:, None], points) * (ratio - 1) + 1e-12)
-
-        return log_likelihood
+        return ArrayStack((self,)).likelihood(link[:, None])
 
     def with_errors_of(self, link: np.ndarray, positions: np.ndarray, los: np.ndarray, steps: int) -> Self:
         """With its errors fitted to users at these positions (n, 2), who have LoS with these chances (n,)."""
@@ -96,3 +90,76 @@ class ArrayModel:
         los = self.line_of_sight and self.line_of_sight.mapped(frame)
         pose, prior = self.pose.mapped(frame), self.prior.mapped(frame)
         return replace(self, pose=pose, prior=prior, prior_spread=spread, line_of_sight=los)
+
+
+class ArrayStack:
+    """Arrays of one rank, whose likelihoods are computed together. Below, `links` (samples, arrays) are theirs."""
+
+    def __init__(self, arrays: Sequence[ArrayModel]) -> None:
+        self.arrays, self.pose = arrays, Pose.stacked([array.pose for array in arrays])
+        self.periods = np.array([array.aoa.periods for array in arrays], np.float32).T[..., None, None]
+        self.has_background = np.array([[array.line_of_sight is not None] for array in arrays])
+        if self.has_background.any():
+            views = [self._view_of_places(array) for array in arrays]
+            self.places = np.stack(views, 1)[..., None].astype(np.float32)
+
+    def constants(self, links: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`AoaModel.constants` (2 + 2 axes, paths, arrays, samples), and the backgrounds (arrays, samples)."""
+        table = np.stack([array.aoa.constants(link) for array, link in zip(self.arrays, links.T, strict=True)], 2)
+        background = np.ones(table.shape[2:], np.float32)
+        if self.has_background.any():
+            for rows in row_blocks(len(links), self.places.size * table.shape[1]):
+                density = mixture_density(table[..., None, rows], self.places[1:], self.places[0], self.periods)
+                background[:, rows] = np.where(self.has_background, density.mean(1) + 1e-6, 1)
+        return table, background
+
+    def likelihood(self, links: np.ndarray) -> Likelihood:
+        """Σ log p(link | x)."""
+        table, background = self.constants(links)
+        table[:2] /= background
+        shape, los = table.shape[:3], level_chances(self.arrays, links)
+
+        def kernel(constants: np.ndarray, points: np.ndarray, blur_m: np.ndarray) -> np.ndarray:
+            cosines, distance = self.pose.view(points, np.float32)
+            paths = constants[1:].reshape(*shape, *constants.shape[2:])
+            ratio = mixture_density(paths, cosines, blur_m / distance, self.periods)
+            chance = placed_chances(self.arrays, constants[0], points)
+            ratio *= chance
+            ratio += 1 - chance + 1e-12
+            return np.log(ratio, out=ratio).sum(0)
+
+        flat = table.reshape(shape[0] * shape[1], *los.shape)
+        return elementwise(kernel, np.concatenate([los[None], flat]), shape[1] * shape[2])
+
+    def _view_of_places(self, array: ArrayModel) -> np.ndarray:
+        """The blur and the cosines (1 + axes, places) of the places where users go."""
+        sight = array.line_of_sight or next(other.line_of_sight for other in self.arrays if other.line_of_sight)
+        cosines, distance = array.pose.view(sight.places_m)
+        return np.array([0.3 * sight.places_m.std(0).mean() / distance, *cosines])  # About the gap between the places.
+
+
+def joint_likelihood(arrays: Sequence[ArrayModel], links: np.ndarray) -> Likelihood:
+    """Σ log p(link | x) over these arrays, for their links (samples, arrays)."""
+    parts = [stack.likelihood(links[:, slots]) for slots, stack in _stacks(tuple(arrays))]
+    return parts[0] if len(parts) == 1 else combine(parts)
+
+
+@lru_cache(maxsize=4)  # A tracker asks again for each sample.
+def _stacks(arrays: tuple[ArrayModel, ...]) -> list[tuple[list[int], ArrayStack]]:
+    ranks = [array.manifold.rank for array in arrays]
+    groups = [[slot for slot, own in enumerate(ranks) if own == rank] for rank in sorted(set(ranks))]
+    return [(slots, ArrayStack([arrays[slot] for slot in slots])) for slots in groups]
+
+
+def level_chances(arrays: Sequence[ArrayModel], links: np.ndarray) -> np.ndarray:
+    """P(LoS) (arrays, samples) of links (samples, arrays), by their levels alone."""
+    return np.array([array.los_prior(link) for array, link in zip(arrays, links.T, strict=True)])
+
+
+def placed_chances(arrays: Sequence[ArrayModel], chances: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """These `level_chances` (arrays, ...), for users at points (..., 2)."""
+    sights = [array.line_of_sight for array in arrays]
+    if not any(sight and sight.grid for sight in sights):
+        return chances
+    placed = (sight.placed(own, points) if sight else own for sight, own in zip(sights, chances, strict=True))
+    return np.stack(np.broadcast_arrays(*placed))

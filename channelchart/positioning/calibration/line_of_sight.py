@@ -49,10 +49,15 @@ class LineOfSight:
     def chance(self, levels_db: np.ndarray, points: np.ndarray | None = None) -> np.ndarray:
         """P(LoS) (...) for levels (...) at points (..., 2), or else by the level alone. It is 0 for a missing link."""
         logits = self.log_odds + self.slope_per_db * (levels_db - self.bright_db)
-        odds_against = np.exp(np.clip(np.nan_to_num(-logits, nan=np.inf), -40, 40), dtype=np.float32)
-        if points is not None and self.grid is not None:
-            odds_against = odds_against * np.exp(-self._map_at(points))
-        return np.float32(self.ceiling) * np.isfinite(logits) / (1 + odds_against)
+        chances = np.fmax(self.ceiling * expit(logits), 0, dtype=np.float32)  # Which turns NaN into 0.
+        return chances if points is None else self.placed(chances, points)
+
+    def placed(self, chances: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """These chances (...) by the level alone, for users at points (..., 2)."""
+        if self.grid is None:
+            return chances
+        against = np.maximum(self.ceiling - chances, 0) * np.exp(-self._map_at(points))
+        return self.ceiling * chances / (chances + against)
 
     def refit(self, levels_db: np.ndarray, chances: np.ndarray, positions: np.ndarray) -> Self:
         """By logistic regression of these chances (n,) on levels that are all present."""

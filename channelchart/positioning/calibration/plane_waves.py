@@ -1,6 +1,7 @@
 """Angle and delay estimation: the strongest plane waves in an array's CSI, by matching pursuit."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import scipy.fft
@@ -49,11 +50,16 @@ def strongest_waves(csi: np.ndarray, offsets: np.ndarray, frequencies_hz: np.nda
     hertz = np.arange(subcarriers) if frequencies_hz is None else frequencies_hz
     spacing_hz = float(np.median(np.diff(hertz))) if subcarriers > 1 else 1.0
     spacing_hz = max(spacing_hz, np.ptp(hertz) / (8 * subcarriers))
-    pursuit = _Pursuit(offsets, (hertz - hertz[0]) / spacing_hz)
+    pursuit = _pursuit(tuple(map(tuple, offsets.tolist())), tuple(((hertz - hertz[0]) / spacing_hz).tolist()))
     blocks = row_blocks(len(csi), max(csi[0].size, len(pursuit.directions)))
     found = map_threads(lambda rows: pursuit.run(csi[rows], count), blocks)
     cosines, delays, shares = (np.concatenate(parts) for parts in zip(*found, strict=True))
     return PlaneWaves(cosines, delays / spacing_hz, shares, 1 / spacing_hz)
+
+
+@lru_cache(maxsize=16)  # A tracker asks again for each sample.
+def _pursuit(offsets: tuple[tuple[float, ...], ...], tones: tuple[float, ...]) -> _Pursuit:
+    return _Pursuit(np.array(offsets), np.array(tones))
 
 
 class _Pursuit:
@@ -65,9 +71,9 @@ class _Pursuit:
         directions = np.stack(mesh, -1).reshape(-1, len(counts))
         self.directions = directions[np.linalg.norm(directions, axis=1) <= 1 + 2 / counts.min()]
         self.beams = phasor(offsets @ self.directions.T)
-        self.offsets = offsets.astype(np.float32)
+        self.across = _Aperture(offsets)
         self.bins = np.rint(tones).astype(int)
-        self.tones = (tones - tones.mean()).astype(np.float32)[:, None]
+        self.along = _Aperture((tones - tones.mean())[:, None]) if len(tones) > 1 else None
         self.taps = scipy.fft.next_fast_len(2 * int(self.bins[-1]) + 2)
 
     def run(self, csi: np.ndarray, count: int) -> list[np.ndarray]:
@@ -79,25 +85,27 @@ class _Pursuit:
         values = np.maximum(present.sum((1, 2), dtype=np.float32), 1)
         power = np.maximum((abs(rest) ** 2).sum((1, 2)), 1)
         found = []
-        for _ in range(count):
+        for path in range(count):
             cosines, delay = self._coarse_peak(rest)
+            beam, ramp = self.across.response(cosines), self.along.response(-delay) if self.along else None
             for _ in range(_NEWTON_STEPS):
-                across = (rest @ phasor(-delay @ self.tones.T)[..., None])[..., 0]
-                cosines += _newton_step(across * phasor(cosines @ self.offsets.T), self.offsets)
-                beam = phasor(cosines @ self.offsets.T)
-                along = (beam[:, None] @ rest)[:, 0]
-                if len(self.tones) > 1:
-                    delay -= _newton_step(along * phasor(-delay @ self.tones.T), self.tones)
-            ramp = phasor(delay @ self.tones.T)
-            gain = (along * ramp.conj()).sum(1) / values
-            rest -= present * ((gain[:, None] * beam.conj())[..., None] * ramp[:, None])
+                across = rest[..., 0] if ramp is None else (rest @ ramp[..., None])[..., 0]
+                cosines += self.across.newton_step(across * beam)
+                beam = self.across.response(cosines)
+                if self.along:
+                    delay -= self.along.newton_step((beam[:, None] @ rest)[:, 0] * ramp)
+                    ramp = self.along.response(-delay)
+            wave = beam[..., None] if ramp is None else beam[..., None] * ramp[:, None]
+            gain = np.einsum("ijk,ijk->i", rest, wave) / values
+            if path + 1 < count:
+                rest -= present * (gain[:, None, None] * wave.conj())
             found.append((cosines, delay[:, 0] % 1, abs(gain) ** 2 * values / power))
         return [np.stack(parts, 1) for parts in zip(*found, strict=True)]
 
     def _coarse_peak(self, csi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = np.arange(len(csi))
         taps, best = csi.transpose(0, 2, 1), np.zeros((len(csi), 1), int)
-        if len(self.tones) > 1:
+        if self.along:
             spread = np.zeros((len(csi), self.taps, csi.shape[1]), np.complex64)
             spread[:, self.bins] = taps
             taps = scipy.fft.ifft(spread, axis=1, overwrite_x=True)
@@ -110,13 +118,28 @@ class _Pursuit:
         return self.directions[direction].astype(np.float32), delay.astype(np.float32)
 
 
-def _newton_step(aligned: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """The phase slope (samples, axes), in cycles, left in values v at centred places p (values, axes).
+class _Aperture:
+    """Centred `places` p (values, axes), of antennas or of subcarriers."""
 
-    It is Newton's step on |Σ v exp(-j 2π p·u)|² from u = 0: cov(p)⁻¹ Im(Σ p v / Σ v) / 2π, kept within the main lobe.
-    """
-    total = aligned.sum(1, keepdims=True)
-    slope = (aligned @ places * total.conj()).imag / (abs(total) ** 2 + 1e-20)
-    step = slope @ np.linalg.pinv(places.T @ places / len(places))
-    limit = 0.7 / places.std(0)
-    return np.clip(step, -limit, limit) / (2 * np.pi)
+    def __init__(self, places: np.ndarray) -> None:
+        self.radians = (-2 * np.pi * places.T).astype(np.float32)
+        whitened = places @ np.linalg.pinv(places.T @ places / len(places)) / (2 * np.pi)
+        self.sums = np.c_[np.ones(len(places)), whitened].T.astype(np.complex64)
+        self.limit = (0.7 / (2 * np.pi) / places.std(0)).astype(np.float32)[:, None]
+
+    def response(self, slopes: np.ndarray) -> np.ndarray:
+        """exp(-j 2π p·u) (samples, values), for slopes u (samples, axes) in cycles."""
+        radians = slopes @ self.radians
+        result = np.empty(radians.shape, np.complex64)
+        result.real, result.imag = np.cos(radians), np.sin(radians)
+        return result
+
+    def newton_step(self, aligned: np.ndarray) -> np.ndarray:
+        """The phase slope (samples, axes) left in values v (samples, values), kept within the main lobe.
+
+        It is Newton's step on |Σ v exp(-j 2π p·u)|² from u = 0: cov(p)⁻¹ Im(Σ p v / Σ v) / 2π.
+        """
+        sums = self.sums @ aligned.T
+        products = sums * sums[0].conj()
+        step = products[1:].imag / (products[0].real + 1e-20)
+        return np.minimum(np.maximum(step, -self.limit), self.limit).T

@@ -1,5 +1,6 @@
 """Where an array stands and how it is turned."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -29,6 +30,12 @@ class Pose:
         rank = (len(vector) - 3) // 4
         return cls(vector[:3], vector[3:-rank].reshape(rank, 3), vector[-rank:])
 
+    @classmethod
+    def stacked(cls, poses: Sequence[Self]) -> Self:
+        """Poses of one rank as one, whose `view` of points (a, b, d) is (poses, a, b)."""
+        parts = zip(*((pose.centre_m, pose.axes, pose.offsets) for pose in poses), strict=True)
+        return cls(*(np.stack(part, -1)[..., None, None] for part in parts))
+
     @property
     def vector(self) -> np.ndarray:
         """All parameters in a row, for least squares: the centre, the axes and the offsets."""
@@ -36,12 +43,12 @@ class Pose:
 
     def view(self, points: np.ndarray, precision: type = np.float64) -> tuple[list[np.ndarray], np.ndarray]:
         """For points (..., 2 or 3): each axis' cosine (...), and the distance (...) in m."""
-        east, north = ((points[..., axis] - self.centre_m[axis]).astype(precision) for axis in range(2))
-        up = (
-            (points[..., 2] - self.centre_m[2]).astype(precision) if points.shape[-1] == 3 else -float(self.centre_m[2])
+        east, north, *rest = (
+            (points[..., axis] - self.centre_m[axis]).astype(precision) for axis in range(points.shape[-1])
         )
-        distance = np.sqrt(east * east + north * north + (up**2 + 1e-6))
-        laws = zip(self.axes.tolist(), self.offsets.tolist(), strict=True)
+        up = rest[0] if rest else precision(-self.centre_m[2])
+        distance = np.sqrt(east * east + north * north + (up * up + 1e-6))
+        laws = zip(self.axes.astype(precision), self.offsets.astype(precision), strict=True)
         return [(x * east + y * north + z * up) / distance + offset for (x, y, z), offset in laws], distance
 
     def cosines(self, positions: np.ndarray) -> np.ndarray:

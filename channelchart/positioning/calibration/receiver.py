@@ -1,5 +1,7 @@
 """Reads angles and times of arrival from the CSI of calibrated arrays."""
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -37,33 +39,45 @@ class Receiver:
         range_m: only with `toa`; the time of arrival times the speed of light, with the user's clock in it.
         """
 
-        def read_link(csi: np.ndarray, manifold: ArrayManifold) -> np.ndarray:
-            return self._read_link(manifold.corrected(csi), manifold, measurements.frequencies_hz, toa)
+        indices, corrections = [one.index for one in manifolds], np.array([one.corrections for one in manifolds])
 
         def read_block(rows: slice) -> np.ndarray:
-            csi = measurements.csi[rows]
-            return np.stack([read_link(csi, manifold) for manifold in manifolds], 1)
+            csi = measurements.csi[rows].take(indices, 1) * corrections[..., None]
+            return self._read_links(csi, manifolds, measurements.frequencies_hz, toa)
 
-        blocks = row_blocks(len(measurements), measurements.csi[0, 0].size)
+        blocks = row_blocks(len(measurements), len(manifolds) * math.prod(measurements.csi.shape[2:]))
         return np.concatenate(map_threads(read_block, blocks))
 
-    def _read_link(
-        self, csi: np.ndarray, manifold: ArrayManifold, frequencies_hz: np.ndarray | None, toa: bool
+    def _read_links(
+        self, csi: np.ndarray, manifolds: Sequence[ArrayManifold], frequencies_hz: np.ndarray | None, toa: bool
     ) -> np.ndarray:
         named = {}
         if toa or self.edge_height < 1:
-            edges, delays_s = leading_edges(csi[:, None], tone_offsets(frequencies_hz, csi.shape[2]), self.edge_height)
+            edges, delays_s = leading_edges(csi, tone_offsets(frequencies_hz, csi.shape[3]), self.edge_height)
         if toa:
-            named["range_m"] = (SPEED_OF_LIGHT_MPS * delays_s[:, 0]).astype(np.float32)
+            named["range_m"] = (SPEED_OF_LIGHT_MPS * delays_s).astype(np.float32)
         if self.edge_height < 1:
-            csi, frequencies_hz = edges[:, 0, :, None], None
+            csi, frequencies_hz = edges[..., None], None
         if self.paths:
-            waves = strongest_waves(csi, manifold.layout, frequencies_hz, self.paths)
+            named |= self._read_paths(csi, manifolds, frequencies_hz)
+        return observations(2, level_db=levels_db(csi, (2, 3)), **named)
+
+    def _read_paths(
+        self, csi: np.ndarray, manifolds: Sequence[ArrayManifold], frequencies_hz: np.ndarray | None
+    ) -> dict[str, np.ndarray]:
+        """Arrays of one layout are searched together."""
+        share, delay_cells = np.zeros((2, *csi.shape[:2], self.paths), np.float32)
+        cosines, alike = np.zeros((*share.shape, 3), np.float32), defaultdict(list)
+        for slot, manifold in enumerate(manifolds):
+            alike[(manifold.layout.round(6) + 0.0).tobytes()].append(slot)  # Adding 0 turns -0 into 0.
+        for slots in alike.values():
+            layout, shape = manifolds[slots[0]].layout, (len(csi), len(slots), self.paths)
+            waves = strongest_waves(csi[:, slots].reshape(-1, *csi.shape[2:]), layout, frequencies_hz, self.paths)
             cycles = (waves.delay_s - waves.delay_s[:, :1]) / waves.delay_period_s
-            named["share"] = waves.share.astype(np.float32)
-            named["delay_cells"] = ((cycles - np.rint(cycles)) * csi.shape[2]).astype(np.float32)
-            named["cosines"] = np.pad(waves.cosines, ((0, 0), (0, 0), (0, 3 - manifold.rank))).astype(np.float32)
-        return observations(level_db=levels_db(csi, (1, 2))[:, 0], **named)
+            share[:, slots] = waves.share.reshape(shape)
+            delay_cells[:, slots] = ((cycles - np.rint(cycles)) * csi.shape[3]).reshape(shape)
+            cosines[:, slots, :, : layout.shape[1]] = waves.cosines.reshape(*shape, -1)
+        return {"share": share, "delay_cells": delay_cells, "cosines": cosines}
 
 
 def is_present(links: np.ndarray) -> np.ndarray:

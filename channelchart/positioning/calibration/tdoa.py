@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,15 +18,21 @@ _REACH_CELLS = 4  # Of delay resolution: about how late the reflections that pas
 
 class ArrivalTimes(NamedTuple):
     """The measured `ranges_m` and the chances of a line of sight `los`, both (samples, arrays), at arrays whose
-    `centres_m` (arrays, 3) have z above the users. Where it depends on the point, `los` is (samples, P, arrays)."""
+    `centres_m` (arrays, 3) have z above the users."""
 
     ranges_m: np.ndarray
     los: np.ndarray
     centres_m: np.ndarray
 
-    def distances(self, points: np.ndarray) -> list[np.ndarray]:
-        """From each array to points (..., 2)."""
-        return [np.sqrt(squared_distances(points, centre) + np.float32(centre[2] ** 2)) for centre in self.centres_m]
+    def distances(self, points: np.ndarray) -> np.ndarray:
+        """From each array to points (..., 2), as (arrays, ...)."""
+        return distances_m(self.centres_m, points)
+
+
+def distances_m(centres_m: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """From centres (arrays, 3) to points (..., 2), as (arrays, ...)."""
+    centres_m = centres_m.reshape(-1, *[1] * (points.ndim - 1), 3)
+    return np.sqrt(squared_distances(points, centres_m) + np.float32(centres_m[..., 2] ** 2))
 
 
 class PairFit(NamedTuple):
@@ -39,12 +46,12 @@ class PairFit(NamedTuple):
     is_direct: np.ndarray
 
 
-class _Pair(NamedTuple):
-    a: int
-    b: int
+class _Pairs(NamedTuple):
+    """Each is (pairs, ...)."""
+
     error: np.ndarray
-    variance: np.ndarray
-    direct: np.ndarray  # The two terms of the pair's density.
+    width: np.ndarray  # 3 (σ_a² + σ_b²)
+    direct: np.ndarray  # The two terms of a pair's density.
     reflected: np.ndarray
 
 
@@ -83,7 +90,7 @@ class TdoaModel:
         """False where the delays scatter by half a resolution cell, as they do if the clocks are not shared."""
         return bool(np.median(self.spreads_m) < 0.5 * self.reach_m / _REACH_CELLS)
 
-    @property
+    @cached_property
     def pairs(self) -> list[tuple[int, int]]:
         count = len(self.cables_m)
         return [(a, b) for a in range(count) for b in range(a + 1, count) if min(b - a, count + a - b) <= self.partners]
@@ -93,26 +100,29 @@ class TdoaModel:
         """n arrays hold only n - 1 independent differences."""
         return (len(self.cables_m) - 1) / len(self.pairs)
 
-    def log_density(self, arrivals: ArrivalTimes, points: np.ndarray, blur_m: np.ndarray) -> np.ndarray:
-        """The log-likelihood (n, P) of points (n or 1, P, 2), summed over the pairs."""
-        total = np.zeros((len(arrivals.ranges_m), points.shape[1]), np.float32)
-        for pair in self._compared(arrivals, points, blur_m):
-            total += np.log(pair.direct + pair.reflected)
-        return np.float32(self.pair_weight) * total
+    def log_density(
+        self, ranges_m: np.ndarray, los: np.ndarray, distances: np.ndarray, blur_m: np.ndarray
+    ) -> np.ndarray:
+        """The log-likelihood (a, b), summed over the pairs. All but the blur are (arrays, a, b), or broadcast to it."""
+        _, _, direct, reflected = self._compared(ranges_m, los, distances, blur_m)
+        direct += reflected
+        return self.pair_weight * np.log(direct, out=direct).sum(0)
 
     def los_support(self, arrivals: ArrivalTimes, positions: np.ndarray) -> np.ndarray:
         """The factor (samples, arrays) by which the others' delays raise each array's odds of a line of sight."""
         factors = np.ones(arrivals.los.shape)
-        for pair in self._compared(arrivals._replace(los=factors.copy()), positions[:, None], NO_BLUR):
-            factors[:, [pair.a, pair.b]] *= 1 + arrivals.los[:, [pair.b, pair.a]] * (pair.direct - self.direct_chance)
+        directs = self._compared_at(arrivals._replace(los=factors.copy()), positions).direct
+        for (a, b), direct in zip(self.pairs, directs, strict=True):
+            factors[:, [a, b]] *= 1 + arrivals.los[:, [b, a]] * (direct - self.direct_chance)
         return factors
 
     def assign(self, arrivals: ArrivalTimes, positions: np.ndarray) -> Iterator[PairFit]:
         """The E-step for each pair, with users at these positions (n, 2)."""
-        for pair in self._compared(arrivals, positions[:, None], NO_BLUR):
-            is_direct = pair.direct / (pair.direct + pair.reflected)
-            weights = is_direct * 4 / (3 * pair.variance + pair.error**2)
-            yield PairFit(pair.a, pair.b, pair.error[:, 0], weights[:, 0], is_direct[:, 0])
+        errors, width, direct, reflected = self._compared_at(arrivals, positions)
+        is_direct = direct / (direct + reflected)
+        weights = is_direct * 4 / (width + errors**2)
+        for slot, (a, b) in enumerate(self.pairs):
+            yield PairFit(a, b, errors[slot, :, 0], weights[slot, :, 0], is_direct[slot, :, 0])
 
     def with_noise_of(self, arrivals: ArrivalTimes, positions: np.ndarray) -> Self:
         """With σ fitted to users at these positions (n, 2), by expectation-maximisation."""
@@ -159,15 +169,27 @@ class TdoaModel:
             scores += abs(turns.swapaxes(1, 2) @ turns.conj()).sum((1, 2))
         return float(scales[scores.argmax()])
 
-    def _compared(self, arrivals: ArrivalTimes, points: np.ndarray, blur_m: np.ndarray) -> Iterator[_Pair]:
-        distances, period = arrivals.distances(points), np.float32(self.period_m)
-        ranges = (arrivals.ranges_m - self.cables_m).astype(np.float32)
-        for a, b in self.pairs:
-            error = (ranges[:, a] - ranges[:, b])[:, None] - (distances[a] - distances[b])
-            error -= period * np.rint(error / period)
-            variance = (self.spreads_m[a] ** 2 + self.spreads_m[b] ** 2 + 2 * blur_m**2).astype(np.float32)
-            chance = (self.direct_chance * arrivals.los[..., a] * arrivals.los[..., b]).astype(np.float32)
-            chance = chance.reshape(len(error), -1)
-            height = chance * (np.float32(2 / math.pi * self.reach_m) / np.sqrt(3 * variance))
-            direct = height / np.square(1 + error * error / (3 * variance))
-            yield _Pair(a, b, error, variance, direct, 1 - chance)
+    def _compared_at(self, arrivals: ArrivalTimes, positions: np.ndarray) -> _Pairs:
+        ranges_m, los = arrivals.ranges_m.T[..., None], arrivals.los.T[..., None]
+        return self._compared(ranges_m, los, arrivals.distances(positions[:, None]), NO_BLUR)
+
+    def _compared(self, ranges_m: np.ndarray, los: np.ndarray, distances: np.ndarray, blur_m: np.ndarray) -> _Pairs:
+        (a, b), period = self._ends, np.float32(self.period_m)
+        excess = (ranges_m - self.cables_m[:, None, None]).astype(np.float32) - distances
+        error = excess[a]
+        error -= excess[b]
+        misfit = error / period
+        error -= np.multiply(np.rint(misfit, out=misfit), period, out=misfit)
+        variances = self.spreads_m[:, None, None] ** 2
+        width = (3 * (variances[a] + variances[b]) + 6 * blur_m**2).astype(np.float32)
+        chance = (self.direct_chance * los[a] * los[b]).astype(np.float32, copy=False)
+        np.multiply(error, error, out=misfit)
+        misfit += width
+        misfit /= width
+        misfit *= misfit
+        height = chance * (np.float32(2 / math.pi * self.reach_m) / np.sqrt(width))
+        return _Pairs(error, width, np.divide(height, misfit, out=misfit), 1 - chance)
+
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        return np.array(self.pairs, int).reshape(-1, 2).T

@@ -8,13 +8,13 @@ import numpy as np
 from channelchart.measurements import Measurements
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.calibration.adjustment import fit_at
-from channelchart.positioning.calibration.array_model import ArrayModel
+from channelchart.positioning.calibration.array_model import ArrayModel, joint_likelihood
 from channelchart.positioning.calibration.deployment import Deployment
 from channelchart.positioning.calibration.front_end import FrontEnd
 from channelchart.positioning.calibration.pose_search import best_pose
 from channelchart.positioning.calibration.receiver import Receiver
 from channelchart.positioning.evidence.residuals import Cause, Residuals
-from channelchart.positioning.likelihood import Likelihood, combine
+from channelchart.positioning.likelihood import Likelihood
 from channelchart.positioning.solver import Grid
 from channelchart.storage import storable
 
@@ -60,7 +60,7 @@ class Bearings:
         return replace(self, arrays=fit_at(deployment, observed[rows], belief.rows(rows), 4).arrays)
 
     def likelihood(self, observed: np.ndarray) -> Likelihood:
-        return combine([array.likelihood(link) for array, link in zip(self.arrays, observed.T, strict=True)])
+        return joint_likelihood(self.arrays, observed)
 
     def residuals(self, observed: np.ndarray, positions: np.ndarray) -> Residuals:
         """Of the strongest path along each axis, for the links that are likely to have a line of sight."""

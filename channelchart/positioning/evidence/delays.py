@@ -7,11 +7,11 @@ import numpy as np
 
 from channelchart.measurements import Measurements
 from channelchart.positioning.belief import Belief
-from channelchart.positioning.calibration.array_model import ArrayModel
+from channelchart.positioning.calibration.array_model import ArrayModel, level_chances, placed_chances
 from channelchart.positioning.calibration.deployment import Deployment
 from channelchart.positioning.calibration.receiver import Receiver
-from channelchart.positioning.calibration.tdoa import TdoaModel
-from channelchart.positioning.likelihood import Likelihood
+from channelchart.positioning.calibration.tdoa import TdoaModel, distances_m
+from channelchart.positioning.likelihood import Likelihood, elementwise
 from channelchart.storage import storable
 
 
@@ -37,11 +37,11 @@ class Delays:
         return replace(self, tdoa=self.tdoa.with_noise_of(arrivals, belief.draw()))
 
     def likelihood(self, observed: np.ndarray) -> Likelihood:
-        deployment = Deployment(self.arrays)
+        centres_m = Deployment(self.arrays).centres_m
 
-        def log_likelihood(rows: np.ndarray, points: np.ndarray, blur_m: np.ndarray) -> np.ndarray:
-            links = observed[rows]
-            los = deployment.los_priors(links[:, None], points)
-            return self.tdoa.log_density(deployment.arrivals(links, los), points, blur_m)
+        def kernel(constants: np.ndarray, points: np.ndarray, blur_m: np.ndarray) -> np.ndarray:
+            los = placed_chances(self.arrays, constants[1], points)
+            return self.tdoa.log_density(constants[0], los, distances_m(centres_m, points), blur_m)
 
-        return log_likelihood
+        table = np.array([observed["range_m"].T, level_chances(self.arrays, observed)])
+        return elementwise(kernel, table, len(self.tdoa.pairs))

@@ -4,8 +4,9 @@ A system is its blocks `diagonal` (m, s, s), and the blocks `below` (m - 1, s, s
 """
 
 import numpy as np
-from scipy.linalg import cholesky_banded
-from scipy.linalg.lapack import dtbtrs
+from scipy.linalg.lapack import dpbtrf, dtbtrs
+
+from channelchart.positioning.solver.small_matrices import times
 
 
 def cholesky(diagonal: np.ndarray, below: np.ndarray) -> np.ndarray:
@@ -15,7 +16,10 @@ def cholesky(diagonal: np.ndarray, below: np.ndarray) -> np.ndarray:
     for column in range(size):
         bands[:, column, : size - column] = diagonal[:, column:, column]
         bands[:-1, column, size - column : 2 * size - column] = below[:, :, column]
-    return cholesky_banded(bands.reshape(-1, 2 * size).T, lower=True, overwrite_ab=True, check_finite=False)
+    factor, failed_row = dpbtrf(bands.reshape(-1, 2 * size).T, lower=True, overwrite_ab=True)
+    if failed_row:
+        raise np.linalg.LinAlgError(f"The banded matrix is not positive definite at row {failed_row}.")
+    return factor
 
 
 def whiten(factor: np.ndarray, rhs: np.ndarray) -> np.ndarray:
@@ -25,9 +29,11 @@ def whiten(factor: np.ndarray, rhs: np.ndarray) -> np.ndarray:
 
 def eliminate(diagonal: np.ndarray, below: np.ndarray, rhs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's block (m, s, s) and right-hand side (m, s) once all earlier rows are eliminated."""
+    if not len(diagonal):
+        return diagonal, rhs
     size = diagonal.shape[1]
     factor = cholesky(diagonal, below)
     root = np.zeros(diagonal.shape)
     for column in range(size):
         root[:, column:, column] = factor[: size - column, column::size].T
-    return root @ root.swapaxes(1, 2), (root @ whiten(factor, rhs)[..., None])[..., 0]
+    return root @ np.ascontiguousarray(root.mT), times(root, whiten(factor, rhs))

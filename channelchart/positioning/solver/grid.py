@@ -80,15 +80,17 @@ class Grid:
 
     def interpolate(self, values: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Multilinear look-up of maps (k, cells) at points (..., d), as (k, ...). The edge's values hold beyond it."""
+        if points.ndim == 3 and 0 < points.strides[0] < points.strides[1]:  # Quicker in the order of memory.
+            return self.interpolate(values, points.swapaxes(0, 1)).swapaxes(1, 2)
         first, steps, fractions = np.zeros((), np.intp), [0], []
         for axis, count in enumerate(self.shape):
-            place = ((points[..., axis] - self.corner_m[axis]) / self.cell_m).astype(np.float32)
-            place = np.clip(place, 0, count - 1.001)
+            place = (points[..., axis] - self.corner_m[axis]).astype(np.float32) / self.cell_m
+            place = np.minimum(np.maximum(place, 0), count - 1.001)
             below = np.floor(place)
             first = first * count + below.astype(np.intp)
             steps = [step * count + further for step in steps for further in (0, 1)]
             fractions.append(place - below)
-        corners = [values.take(first + step, axis=1) for step in steps]
+        corners = [values.take(first + step, axis=1, mode="clip") for step in steps]
         for fraction in reversed(fractions):
             corners = [low + fraction * (high - low) for low, high in zip(corners[::2], corners[1::2], strict=True)]
         return corners[0]

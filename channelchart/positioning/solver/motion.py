@@ -14,6 +14,7 @@ from scipy.linalg import cho_solve_banded
 from channelchart.measurements import Timed
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.solver import banded
+from channelchart.positioning.solver.small_matrices import inverse, times
 from channelchart.storage import storable
 
 _JITTER = 1e-5  # Variance, relative to a step's, that keeps repeated timestamps solvable.
@@ -123,12 +124,13 @@ class Chain:
 
     def smooth(self, information: np.ndarray, shift: np.ndarray, *, causal: bool = False) -> Belief:
         """The posterior, for `information` (n, d, d) that is positive definite. If `causal`, it is the filter's."""
-        return self.belief(information, shift, *self.states(information, shift, causal=causal))
+        return self.belief(information, shift, self.states(information, shift, causal=causal))
 
-    def belief(self, information: np.ndarray, shift: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> Belief:
+    def belief(self, information: np.ndarray, shift: np.ndarray, states: Belief) -> Belief:
         """Of all samples, given the `states` of those on tracks."""
         positions, covariance, position = np.empty_like(shift), np.empty_like(information), slice(self.dimensions)
-        positions[self.order], covariance[self.order] = means[:, position], covariances[:, position, position]
+        positions[self.order] = states.positions[:, position]
+        covariance[self.order] = states.covariance[:, position, position]
         if len(self.order) < self.samples:
             lone = self.whole_order[len(self.order) :]
             covariance[lone] = np.linalg.inv(information[lone])
@@ -137,13 +139,11 @@ class Chain:
 
     def states(
         self, information: np.ndarray, shift: np.ndarray, *, causal: bool, known: Belief | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Means (m, 2 d) and covariances (m, 2 d, 2 d) of position and velocity, by the two-filter smoother.
+    ) -> Belief:
+        """Position and velocity (m,) along the order: the filter's if `causal`, or else the two-filter smoother's.
 
         The first k samples may be the starts of tracks whose states are `known` (k,), in place of their evidence.
         """
-        if not len(self.order):
-            return np.zeros((0, 2 * self.dimensions)), np.zeros((0, 2 * self.dimensions, 2 * self.dimensions))
         (diagonal, below), own = self._precision(information), self._state_shift(shift)
         _, leaving, _ = self._prior_blocks
         if known:
@@ -152,14 +152,14 @@ class Chain:
             diagonal[slots] = leaving[slots] + known_precision
             own[slots] = np.matvec(known_precision, known.positions[self.order[slots]])
         precision, total = banded.eliminate(diagonal, below, own)
-        if causal:
-            precision -= leaving
-        else:
-            later, later_shift = banded.eliminate(diagonal[::-1], below[::-1].swapaxes(1, 2), own[::-1])
-            precision += later[::-1] - diagonal
-            total += later_shift[::-1] - own
-        covariance = np.linalg.inv(precision)
-        return (covariance @ total[..., None])[..., 0], covariance
+        return _gaussian(precision - leaving, total) if causal else _smoothed(diagonal, below, own, precision, total)
+
+    def both_states(self, information: np.ndarray, shift: np.ndarray) -> tuple[Belief, Belief]:
+        """The filter's `states` and the smoother's, which share the forward pass."""
+        (diagonal, below), own = self._precision(information), self._state_shift(shift)
+        _, leaving, _ = self._prior_blocks
+        precision, total = banded.eliminate(diagonal, below, own)
+        return _gaussian(precision - leaving, total), _smoothed(diagonal, below, own, precision, total)
 
     def log_marginal(self, information: np.ndarray, shift: np.ndarray) -> float:
         """The log marginal likelihood of the evidence under this prior, up to a constant."""
@@ -197,8 +197,11 @@ class Chain:
 
     def on_all_axes(self, blocks: np.ndarray) -> np.ndarray:
         """Matrices (m, 2 d, 2 d) of the whole state, from those (m, 2, 2) of one axis."""
-        size = 2 * self.dimensions
-        return (blocks[:, :, None, :, None] * np.eye(self.dimensions)[:, None]).reshape(-1, size, size)
+        size = self.dimensions
+        result = np.zeros((len(blocks), 2 * size, 2 * size))
+        for axis in range(size):
+            result[:, axis::size, axis::size] = blocks
+        return result
 
     @property
     def _velocity_variance(self) -> float:
@@ -206,21 +209,35 @@ class Chain:
 
     @cached_property
     def _prior_blocks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The prior's precision: Q⁻¹ of the step into each row, Fᵀ Q⁻¹ F of the step out, and -Q⁻¹ F between rows."""
+        """The prior's precision: Q⁻¹ of the step in plus Fᵀ Q⁻¹ F of the step out; the latter; -Q⁻¹ F between rows."""
         step, noise = self.transitions
         starts = np.isinf(self.gaps_s)
-        arriving = np.where(starts[:, None, None], 0, np.linalg.inv(noise))
+        arriving = np.where(starts[:, None, None], 0, inverse(noise))
         between = -arriving @ step
         leaving = np.roll(-step.swapaxes(1, 2) @ between, -1, axis=0)
         arriving[starts, 1, 1] = 1 / self._velocity_variance
-        return self.on_all_axes(arriving), self.on_all_axes(leaving), self.on_all_axes(between[1:])
+        # The excess on the diagonal keeps rounding from making the matrix indefinite.
+        diagonal = (arriving + leaving) * (1 + 1e-14 * np.eye(2))
+        return self.on_all_axes(diagonal), self.on_all_axes(leaving), self.on_all_axes(between[1:])
 
     def _precision(self, information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        arriving, leaving, between = self._prior_blocks
-        # The excess on the diagonal keeps rounding from making the matrix indefinite.
-        diagonal = (arriving + leaving) * (1 + 1e-14 * np.eye(2 * self.dimensions))
+        diagonal, _, between = self._prior_blocks
+        diagonal = diagonal.copy()
         diagonal[:, : self.dimensions, : self.dimensions] += information[self.order]
         return diagonal, between
 
     def _state_shift(self, shift: np.ndarray) -> np.ndarray:
         return np.concatenate([shift[self.order], np.zeros((len(self.order), self.dimensions))], 1)
+
+
+def _smoothed(
+    diagonal: np.ndarray, below: np.ndarray, own: np.ndarray, precision: np.ndarray, total: np.ndarray
+) -> Belief:
+    """Adds the backward pass over a system to the `precision` and `total` of its forward pass."""
+    later, later_total = banded.eliminate(diagonal[::-1], below[::-1].mT, own[::-1])
+    return _gaussian(precision + (later[::-1] - diagonal), total + (later_total[::-1] - own))
+
+
+def _gaussian(precision: np.ndarray, shift: np.ndarray) -> Belief:
+    covariance = inverse(precision)
+    return Belief(times(covariance, shift), covariance)

@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.solver.motion import Chain, Motion
+from channelchart.positioning.solver.small_matrices import inverse, times
 
 _ROWS_USED = 6000  # Ample for two numbers.
 
@@ -41,21 +42,19 @@ def cut_at_jumps(chain: Chain, belief: Belief) -> Chain:
     return replace(chain, gaps_s=np.where(moves > possible, np.inf, chain.gaps_s))
 
 
-def find_turns(chain: Chain, information: np.ndarray, shift: np.ndarray) -> Chain:
-    """The chain with steps loosened where the evidence shows a turn or a stop, and tightened on straights.
+def find_turns(chain: Chain, filtered: Belief, smoothed: Belief) -> Chain:
+    """The chain with steps loosened where its states show a turn or a stop, and tightened on straights.
 
     One fixed-point step for each step's noise scale: (ν q + E) / (ν + γ). Here ν and q are the prior's, E is the
     energy of the smoothed disturbance, and γ the degrees of freedom that the evidence determines in it.
     """
     if len(chain.order) < 2:
         return chain
-    filtered_mean, filtered = chain.states(information, shift, causal=True)
-    mean, covariance = chain.states(information, shift, causal=False)
     step, noise = (chain.on_all_axes(part[1:]) for part in chain.transitions)
-    predicted_precision = np.linalg.inv(step @ filtered[:-1] @ step.swapaxes(1, 2) + noise)
-    innovation = predicted_precision @ (mean[1:, :, None] - step @ filtered_mean[:-1, :, None])
-    energy = (innovation * (noise @ innovation)).sum((1, 2)) * chain.noise_scales[1:]
-    determined = predicted_precision - predicted_precision @ covariance[1:] @ predicted_precision
+    predicted_precision = inverse(step @ filtered.covariance[:-1] @ step.mT + noise)
+    innovation = times(predicted_precision, smoothed.positions[1:] - times(step, filtered.positions[:-1]))
+    energy = np.vecdot(innovation, times(noise, innovation)) * chain.noise_scales[1:]
+    determined = predicted_precision - predicted_precision @ smoothed.covariance[1:] @ predicted_precision
     freedom = np.maximum(np.einsum("nij,nji->n", noise, determined), 0)
     prior = chain.motion
     scales = (prior.turn_freedom * prior.straight_noise + energy) / (prior.turn_freedom + freedom)

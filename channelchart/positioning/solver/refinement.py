@@ -1,11 +1,6 @@
-"""Expectation propagation (Minka): a Gaussian site stands in for each sample's likelihood.
-
-A site is chosen so that the posterior has the mean and covariance that it would have with the true likelihood in its
-place. That takes the likelihood's values only, no derivatives.
-"""
+"""Expectation propagation (Minka): in turn, smooths the samples' Gaussian sites and matches each to its likelihood."""
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,15 +13,16 @@ from channelchart.positioning.solver.memory import Memory
 from channelchart.positioning.solver.motion import Chain
 from channelchart.positioning.solver.motion_fit import find_turns, learn_motion
 from channelchart.positioning.solver.quadrature import quadrature
+from channelchart.positioning.solver.sites import Sites
+from channelchart.positioning.solver.small_matrices import times
 from channelchart.support import progress
 from channelchart.support.blocks import row_blocks
 from channelchart.support.threads import map_threads
 
-_BLUR = 0.2  # Of the posterior's narrowest spread: about the spacing of the quadrature's points.
 _TRACK_DAMPING = 0.7  # Neighbours on a track update at once, and would overshoot together.
-_LEAST_INFORMATION = 1e-4  # Of the posterior's; it keeps a site positive definite.
-_FARTHEST_PULL = 15  # In spreads of the posterior: how far off a site's mean may lie.
-_SETTLED = 0.2  # Of the posterior's volume and variance: a change that leaves the next one negligible.
+# A site on a track that changed or moved by less than this share of itself is left as it is. A filter needs less care,
+# since its sites do not pull on earlier ones.
+_SLIGHT, _SLIGHT_IF_CAUSAL = 0.04, 0.25
 
 
 class Refined(NamedTuple):
@@ -51,114 +47,74 @@ def refine(
 ) -> Refined:
     """Rows that are `is_final` stay. With `memory`, each round's filter goes on from where that round's stopped."""
     origin = start.positions[chain.order[0] if len(chain.order) else 0]  # Keeps the precision of map coordinates.
-    damping = np.ones(chain.samples)
-    damping[chain.order] = _TRACK_DAMPING
-    information = np.linalg.inv(start.covariance)
-    information[chain.order] /= 4  # The start has already counted each sample's neighbours.
-    shift = _times(information, start.positions - origin)
-    known_information, known_shift = anchor_information(
-        anchors, chain.anchor_spread_m, np.broadcast_to(origin, shift.shape)
-    )
-    information[anchors.index], shift[anchors.index] = known_information[anchors.index], known_shift[anchors.index]
+    state_origin = np.concatenate([origin, np.zeros_like(origin)])
     is_free = ~is_final
     is_free[anchors.index] = is_free[: len(memory.past) if memory else 0] = False
-    free, state_origin = np.flatnonzero(is_free), np.concatenate([origin, np.zeros_like(origin)])
-    recalled = memory.recall("states") if memory else np.zeros(0)
-    filtered = []
-
-    def states(done: int) -> tuple[np.ndarray, np.ndarray]:
-        known = Belief(recalled[:, done, 0] - state_origin, recalled[:, done, 1:]) if len(recalled) else None
-        means, covariances = chain.states(information, shift, causal=causal, known=known)
-        if memory:
-            filtered.append(np.concatenate([(means + state_origin)[:, None], covariances], 1))
-        return means, covariances
-
-    values_per_row = 8 * len(quadrature(chain.dimensions).points)
+    sites = _first_sites(chain, start, anchors, origin)
+    matching = _Matching(likelihood, chain, sites, origin, is_free, _SLIGHT_IF_CAUSAL if causal else _SLIGHT)
+    recalled, history = memory.recall("states") if memory else np.zeros(0), []
     with progress.task("Refining positions", rounds) as advance:
-        for done in range(rounds):
-            belief = chain.belief(information, shift, *states(done))
-            blocks = [free[block] for block in row_blocks(len(free), values_per_row)]
-            match = partial(_matched_sites, likelihood, belief, origin, information, shift)
-            for rows, (new_information, new_shift) in zip(blocks, map_threads(match, blocks), strict=True):
-                step = damping[rows, None] if done else np.ones((1, 1))
-                information[rows] += step[..., None] * (new_information - information[rows])
-                shift[rows] += step * (new_shift - shift[rows])
-            if done:
-                is_settled = _is_settled(belief.rows(free), information[free], shift[free])
-                free = free[(damping[free] < 1) | ~is_settled]
+        for done in range(rounds + 1):
+            known = Belief(recalled[:, done, 0] - state_origin, recalled[:, done, 1:]) if len(recalled) else None
+            if is_turning := not causal and rounds // 2 <= done < rounds:
+                filtered, states = chain.both_states(*sites)
+            else:
+                states = chain.states(*sites, causal=causal, known=known)
+            belief = chain.belief(*sites, states)
+            if memory:
+                history.append(np.concatenate([(states.positions + state_origin)[:, None], states.covariance], 1))
+            if done == rounds:
+                break
+            matching.update(belief, is_first=not done)
             if learn and done == rounds // 2:
-                chain = replace(chain, motion=learn_motion(chain, information, shift))
-            if done >= rounds // 2 and not causal:
-                chain = find_turns(chain, information, shift)
+                chain = replace(chain, motion=learn_motion(chain, *sites))
+                filtered, states = chain.both_states(*sites)
+            if is_turning:
+                chain = find_turns(chain, filtered, states)
             advance()
-    means, covariances = states(rounds)
     if memory:
-        memory.keep("states", np.stack(filtered, 1), chain.order)
-    belief = chain.belief(information, shift, means, covariances)
-    return Refined(
-        Belief(belief.positions + origin, belief.covariance), chain, Belief(means + state_origin, covariances)
-    )
+        memory.keep("states", np.stack(history, 1), chain.order)
+    states = Belief(states.positions + state_origin, states.covariance)
+    return Refined(Belief(belief.positions + origin, belief.covariance), chain, states)
 
 
-def _is_settled(belief: Belief, information: np.ndarray, shift: np.ndarray) -> np.ndarray:
-    """Whether each new site (n,) is about the posterior that it was matched under, as a lone sample's ends up."""
-    growth = np.linalg.det(information @ belief.covariance) - 1
-    pull = shift - _times(information, belief.positions)
-    squared_move = np.vecdot(pull, _times(belief.covariance, pull))
-    return (abs(growth) <= _SETTLED) & (squared_move <= _SETTLED)
+def _first_sites(chain: Chain, start: Belief, anchors: Anchors, origin: np.ndarray) -> Sites:
+    information = np.linalg.inv(start.covariance)
+    information[chain.order] /= 4  # The start has already counted each sample's neighbours.
+    shift = times(information, start.positions - origin)
+    if len(anchors):
+        known = Sites(*anchor_information(anchors, chain.anchor_spread_m, np.broadcast_to(origin, shift.shape)))
+        information[anchors.index], shift[anchors.index] = known.rows(anchors.index)
+    return Sites(information, shift)
 
 
-def _matched_sites(
-    likelihood: Likelihood,
-    belief: Belief,
-    origin: np.ndarray,
-    information: np.ndarray,
-    shift: np.ndarray,
-    rows: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """New sites for these rows. The work is in whitened coordinates, where their posterior is N(0, I)."""
-    now, information, shift = belief.rows(rows), information[rows], shift[rows]
-    variances, axes = np.linalg.eigh(now.covariance)
-    spreads = np.sqrt(np.maximum(variances, 1e-8 * variances[:, -1:]))
-    colouring = (axes * spreads[:, None]).swapaxes(1, 2)
-    whitening = axes / spreads[:, None]
+class _Matching:
+    """Updates the `sites` of the free samples in place, and skips those that have settled."""
 
-    nodes = quadrature(len(origin))
-    curvature = colouring @ information @ colouring.swapaxes(1, 2)
-    slope = _times(colouring, shift - _times(information, now.positions))
-    log_site = slope @ nodes.points.T - curvature.reshape(len(rows), -1) @ nodes.products.T / 2
-    points = (origin + now.positions)[:, None] + nodes.points @ colouring
-    log_tilted = likelihood(rows, points, _BLUR * spreads[:, :1]) - log_site + nodes.log_weights
-    curvature, slope = _site_for_moments(curvature, slope, *_moments(log_tilted, len(origin)))
+    def __init__(
+        self, likelihood: Likelihood, chain: Chain, sites: Sites, origin: np.ndarray, is_free: np.ndarray, slight: float
+    ) -> None:
+        self.likelihood, self.sites, self.origin, self.is_free, self.slight = likelihood, sites, origin, is_free, slight
+        self.is_on_track, self.is_settled = np.zeros((2, chain.samples), bool)
+        self.is_on_track[chain.order] = True
+        self.matched_at = np.zeros_like(sites.shift)
 
-    information = whitening @ curvature @ whitening.swapaxes(1, 2)
-    return information, _times(whitening, slope) + _times(information, now.positions)
+    def update(self, belief: Belief, *, is_first: bool) -> None:
+        moves = belief.positions - self.matched_at
+        has_moved = np.vecdot(moves, times(self.sites.information, moves)) > self.slight**2
+        due = np.flatnonzero(self.is_free & (~self.is_settled | (self.is_on_track & has_moved)))
+        blocks = row_blocks(len(due), 4 * len(quadrature(len(self.origin)).points))
+        map_threads(lambda block: self._match(belief, due[block], is_first=is_first), blocks)
 
-
-def _moments(log_weights: np.ndarray, dimensions: int) -> tuple[np.ndarray, np.ndarray]:
-    """The mean (n, d) and precision (n, d, d) of the quadrature's points under these weights (n, points)."""
-    nodes = quadrature(dimensions)
-    weights = np.exp(log_weights - log_weights.max(1, keepdims=True))
-    weights /= weights.sum(1, keepdims=True)
-    mean = weights @ nodes.points
-    second = (weights @ nodes.products).reshape(-1, dimensions, dimensions)
-    # Where few points carry the weight they understate the spread, which is then about their spacing.
-    spacing = 0.1 * (weights**4).sum(1)[:, None, None] * np.eye(dimensions)
-    return mean, np.linalg.inv(second - mean[:, :, None] * mean[:, None] + spacing)
-
-
-def _site_for_moments(
-    curvature: np.ndarray, slope: np.ndarray, mean: np.ndarray, precision: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The site that, in place of this one, moves a posterior of N(0, I) to this mean and precision."""
-    wanted = curvature + precision - np.eye(mean.shape[1])
-    gradient = slope + _times(precision - wanted, mean)
-    values, vectors = np.linalg.eigh(wanted)
-    # In a likelihood's tail there is slope without curvature, which would push a run of samples on for ever.
-    least = _LEAST_INFORMATION + abs(_times(vectors.swapaxes(1, 2), gradient)) / _FARTHEST_PULL
-    curvature = (vectors * np.maximum(values, least)[:, None]) @ vectors.swapaxes(1, 2)
-    return curvature, gradient + _times(curvature, mean)
-
-
-def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    return np.einsum("nij,nj->ni", matrices, vectors)
+    def _match(self, belief: Belief, rows: np.ndarray, *, is_first: bool) -> None:
+        now, old = belief.rows(rows), self.sites.rows(rows)
+        new, is_on_track = old.matched(self.likelihood, rows, now, self.origin), self.is_on_track[rows]
+        if not is_first:
+            is_settled = new.differences(old, now) <= self.slight
+            if not is_on_track.all():
+                is_settled = np.where(is_on_track, is_settled, new.are_like(now))
+            step = np.where(is_on_track & ~is_settled, _TRACK_DAMPING, 1)[:, None]
+            information = old.information + step[..., None] * (new.information - old.information)
+            new, self.is_settled[rows] = Sites(information, old.shift + step * (new.shift - old.shift)), is_settled
+        self.sites.information[rows], self.sites.shift[rows] = new
+        self.matched_at[rows] = now.positions

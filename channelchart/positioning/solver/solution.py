@@ -1,6 +1,7 @@
 """Solves log p(x_1 ... x_N) = Σ_i ℓ_i(x_i) + log p_motion(x_1 ... x_N) for each sample's mean and covariance."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from channelchart.positioning.solver.motion_fit import cut_at_jumps
 from channelchart.positioning.solver.moves import AllowedMoves
 from channelchart.positioning.solver.refinement import refine
 from channelchart.positioning.solver.search import search
+from channelchart.positioning.solver.thinning import search_thinned
 from channelchart.positioning.solver.windows import refine_in_windows
 from channelchart.support.threads import own_threads
 
@@ -51,6 +53,7 @@ def solve(
     allowed: AllowedMoves | None = None,
     median: bool = False,
     memory: Memory | None = None,
+    thin: bool = False,
 ) -> Solution:
     """Positions with their spread, from the evidence and the motion prior, in the chain's dimensions.
 
@@ -64,6 +67,7 @@ def solve(
         allowed: the moves between adjacent cells that the search may take; by default all.
         median: give a vague lone sample its geometric median, which a far second peak pulls less than the mean.
         memory: of a causal solution from a grid, to go on from and to fill.
+        thin: search dense tracks at every few samples, where the solution is refined and not causal.
     """
     exact = anchors
     if anchors.error_m.any():
@@ -71,7 +75,11 @@ def solve(
         exact = anchors.chosen(anchors.error_m == 0)
     if isinstance(start, Grid):
         pinned = with_anchors(likelihood, exact, chain.samples)
-        first = search(pinned, chain, start, causal=causal, allowed=allowed, median=median, memory=memory)
+        searching = partial(search, grid=start, causal=causal, allowed=allowed, median=median, memory=memory)
+        if thin and rounds and not causal:
+            first = search_thinned(searching, pinned, chain, start.cell_m, anchors.index)
+        else:
+            first = searching(pinned, chain)
         cell_m, chain = start.cell_m, cut_at_jumps(chain, first)
     else:
         first, cell_m = start, np.inf
