@@ -58,8 +58,8 @@ def notes_on_givens(protocols: Mapping[str, Sequence[Protocol]]) -> Iterator[str
     """What the methods of one table had while they located, from each label's protocols. Explains the `MARK`."""
     by_context: dict[str, list[str]] = {}
     for label, own in protocols.items():
-        context = dict.fromkeys(name for p in own for name in p["located_with"])
-        by_context.setdefault(located_with(list(context)), []).append(label)
+        names = dict.fromkeys(name for p in own for name in p["located_with"])
+        by_context.setdefault(located_with(list(names)), []).append(label)
     alone = by_context.pop(located_with(()), None)
     for context, labels in by_context.items():
         yield f"{MARK} {listed(labels)} located {context}."

@@ -53,7 +53,7 @@ class MultipathFeatures(WidebandFeatures):
         offsets_s = np.union1d(strong_s, window_s[(cells > _WINDOW_CELLS[0]) & (cells < _WINDOW_CELLS[1])])
         taps = replace(narrow.taps, offsets_s=offsets_s)
         return cls(
-            **vars(narrow) | {"taps": taps},
+            **vars(replace(narrow, taps=taps)),
             strongest=np.searchsorted(offsets_s, strong_s),
             noise=_noise(taps(surveyed_rows(measurements.csi))[0]),
         )

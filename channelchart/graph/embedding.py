@@ -95,7 +95,9 @@ def embed(
     return Embedding(nodes, positions, misfit, tuple(notes), nodes[np.unique(np.concatenate(left_out), axis=0)])
 
 
-def _checked_graph(pairs: ArrayLike, distances: ArrayLike) -> tuple[np.ndarray, DistanceGraph, list[str]]:
+def _checked_graph(
+    pairs: ArrayLike | Sequence[Sequence[Hashable]], distances: ArrayLike
+) -> tuple[np.ndarray, DistanceGraph, list[str]]:
     try:
         names, lengths = np.asarray(pairs), np.asarray(distances, float)
         nodes, ends = np.unique(names, return_inverse=True)

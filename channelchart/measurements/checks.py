@@ -21,7 +21,11 @@ def checked_csi(values: ArrayLike) -> np.ndarray:
         raise InputError(f"csi must be complex, not {csi.dtype}. Join its parts with `channelchart import`.")
     if csi.dtype == np.complex64:
         return csi
-    return csi.map(np.complex64) if isinstance(csi, LazyArray) else csi.astype(np.complex64)
+    return csi.map(_in_single_precision) if isinstance(csi, LazyArray) else _in_single_precision(csi)
+
+
+def _in_single_precision(csi: np.ndarray) -> np.ndarray:
+    return csi.astype(np.complex64)
 
 
 def real_array(name: str, values: ArrayLike, *shapes: tuple[int, ...]) -> np.ndarray:

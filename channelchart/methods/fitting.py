@@ -75,7 +75,7 @@ def fit(
     check_device(device)
     stated = {"anchors": anchors, "max_speed_mps": max_speed, "floor_plan": floor_plan}
     overrides = {name: value for name, value in stated.items() if value is not None}
-    given = replace(as_measurements(measurements), **overrides)  # type: ignore[arg-type]
+    given = replace(as_measurements(measurements), **overrides)
     check_top_speed(given)
     check_metres(given)
     given, junk, levels, site = Admitted.of(given, recipe.is_normalised)

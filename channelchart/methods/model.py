@@ -120,9 +120,17 @@ class Model:
 
         check_device(device)
         _check_gain(gain_db)
-        limits = {"lag": lag, "forget_after_s": forget_after_s, "max_users": max_users}
         options = LocateOptions(causal=True, device=device)
-        return Tracker(self._runner, self._shown_site, options, in_metres=self.in_metres, gain_db=gain_db, **limits)
+        return Tracker(
+            self._runner,
+            self._shown_site,
+            options,
+            in_metres=self.in_metres,
+            gain_db=gain_db,
+            lag=lag,
+            forget_after_s=forget_after_s,
+            max_users=max_users,
+        )
 
     def admitted_anchors(self, measurements: MeasurementsLike) -> Anchors:
         """The anchors that may guide: those of new samples, and those that are as they were in training.

@@ -10,6 +10,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.typing import ColorType
 
 from channelchart.plots.chart import MOVING_COLOUR, draw_samples, marked_rows, paled
 from channelchart.plots.maps import NO_LANDMARKS, Landmarks, View, draw_landmarks, fit_height
@@ -110,5 +111,5 @@ def _count_strays(axes: Axes, count: int) -> None:
         )
 
 
-def _dot(colour: str | tuple[float, ...]) -> Line2D:
+def _dot(colour: ColorType) -> Line2D:
     return Line2D([], [], linestyle="", marker="o", markersize=3, markeredgewidth=0, color=colour)

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import Collection, LineCollection
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from channelchart.measurements.checks import real_array, whole_numbers
@@ -23,7 +24,8 @@ def plot_error_distribution(
     """The share of samples within each error. Give errors (samples,), or a mapping of names to them."""
     figure, axes = figure_and_axes(axes)
     named = errors_m if isinstance(errors_m, Mapping) else {"": errors_m}
-    shares, medians, lines, labels = np.linspace(0, 1, _CURVE_POINTS), [], [], []
+    shares, medians, labels = np.linspace(0, 1, _CURVE_POINTS), [], []
+    lines: list[Line2D] = []
     for name, values in named.items():
         errors = real_array("errors_m", np.ravel(values), (np.size(values),))
         errors = errors[np.isfinite(errors)]

@@ -10,6 +10,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from shapely.geometry.base import BaseGeometry
 
 from channelchart.plots.floor_plan import draw_floor_plan
 from channelchart.support.seeds import stream
@@ -26,10 +27,10 @@ class Landmarks:
 
     antennas_m: np.ndarray
     anchors_m: np.ndarray
-    floor_plan: shapely.Geometry | None = None
+    floor_plan: BaseGeometry | None = None
 
     @classmethod
-    def of(cls, antennas_m: np.ndarray | None, anchors_m: np.ndarray, floor_plan: shapely.Geometry | None) -> Self:
+    def of(cls, antennas_m: np.ndarray | None, anchors_m: np.ndarray, floor_plan: BaseGeometry | None) -> Self:
         """From positions as `Measurements` hold them. Anchors whose place is NaN are left out."""
         antennas_m = np.empty((0, 3)) if antennas_m is None else antennas_m.reshape(-1, 3)
         return cls(antennas_m[:, :2], _finite(anchors_m), floor_plan)
@@ -76,7 +77,7 @@ class View:
 
     def outside(self, points: np.ndarray) -> np.ndarray:
         """Which of the points (samples, 2 or 3) are off the map."""
-        return ((points[:, :2] < self.low) | (points[:, :2] > self.high)).any(axis=1)
+        return np.any((points[:, :2] < self.low) | (points[:, :2] > self.high), axis=1)
 
     def frame(self, axes: Axes, in_metres: bool = True) -> None:
         """Sets the limits and labels of a panel whose points are `on_page`."""
@@ -96,8 +97,8 @@ def draw_landmarks(axes: Axes, view: View, landmarks: Landmarks, *, with_anchors
 
     def draw(label: str, points: np.ndarray, marker: str, size: float, face: str, edge: str) -> None:
         if len(points):
-            look = {"markersize": size, "markerfacecolor": face, "markeredgecolor": edge, "markeredgewidth": 0.3}
-            (entries[label],) = axes.plot(*view.on_page(points).T, marker, clip_on=False, zorder=3, **look)
+            (entries[label],) = axes.plot(*view.on_page(points).T, marker, clip_on=False, zorder=3)
+            entries[label].set(markersize=size, markerfacecolor=face, markeredgecolor=edge, markeredgewidth=0.3)
 
     is_far = view.outside(landmarks.antennas_m)
     draw("array", landmarks.antennas_m[~is_far], "^", 5, "crimson", "white")

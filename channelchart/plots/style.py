@@ -23,7 +23,7 @@ TEXT_PT, SMALL_PT = 8, 7
 LINE_STYLES = ("-", "--", "-.", ":")  # Curves must stay apart in a grey print.
 
 _PANEL_INCHES = (COLUMN_INCHES, 2.8)
-_LOOK = {"font.size": TEXT_PT, "axes.labelsize": TEXT_PT, "axes.labelpad": 2, "axes.linewidth": 0.5}
+_LOOK: dict[Any, float] = {"font.size": TEXT_PT, "axes.labelsize": TEXT_PT, "axes.labelpad": 2, "axes.linewidth": 0.5}
 
 
 class _PrintedFigure(Figure):
@@ -38,7 +38,8 @@ class _PrintedFigure(Figure):
     def savefig(self, fname: Any, **options: Any) -> None:
         """At a printer's resolution unless told otherwise, and in TrueType, since publishers refuse Type 3 fonts."""
         with rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
-            super().savefig(fname, **{"dpi": PRINT_DPI} | options)
+            options.setdefault("dpi", PRINT_DPI)
+            super().savefig(fname, **options)
 
 
 def new_figure(

@@ -26,7 +26,7 @@ def check_against_plan(scenario: Scenario) -> None:
 
 
 def _check_arrays(scenario: Scenario, surfaces: Surfaces) -> None:
-    walls = shapely.STRtree(shapely.linestrings(surfaces.ends_m))
+    walls = shapely.STRtree(np.asarray(shapely.linestrings(surfaces.ends_m)))
     roofs = shapely.STRtree([roof.outline for roof in surfaces.roofs])
     for number, antennas_m in enumerate(scenario.antenna_positions_m):
         for x, y, z in (antennas_m[some].mean(axis=0) for some in spots(antennas_m)):

@@ -145,7 +145,7 @@ def _names_in(code: CodeType) -> Iterator[str]:
 
 
 def _is_library(path: Path) -> bool:
-    homes = (sysconfig.get_path("stdlib"), Path(__file__).parents[1])
+    homes = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1])
     return bool(_LIBRARY_FOLDERS & set(path.parts)) or any(map(path.is_relative_to, homes))
 
 

@@ -8,7 +8,7 @@ VACUUM_PERMITTIVITY = 8.854188e-12
 COSINE_STEPS = 2048
 
 # Table 3: from and to in GHz, then a, b, c and d of the permittivity a f^b and the conductivity c f^d in S/m.
-MATERIALS = {
+MATERIALS: dict[str, list[tuple[float, ...]]] = {
     "concrete": [(1, 100, 5.24, 0, 0.0462, 0.7822), (110, 330, 5.17, 0, 0.0145, 1.09)],
     "brick": [(1, 40, 3.91, 0, 0.0238, 0.16), (110, 330, 4.15, 0, 0.0006, 1.5712)],
     "plasterboard": [(1, 100, 2.73, 0, 0.0085, 0.9395), (110, 330, 2.56, 0, 0.0001, 1.7799)],

@@ -18,7 +18,7 @@ class Walls:
         self.level = SlabFactors([(slab.material, slab.thickness_m) for slab in self.slabs], carrier_hz, False)
         self._slab_heights_m = np.array([slab.height_m for slab in self.slabs])
         self._slab_tree = shapely.STRtree([slab.outline for slab in self.slabs])
-        self._wall_tree = shapely.STRtree(shapely.linestrings(surfaces.ends_m))
+        self._wall_tree = shapely.STRtree(np.asarray(shapely.linestrings(surfaces.ends_m)))
 
     @property
     def crossings_m(self) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from channelchart.scenario.floor_plan import FloorPlan, Obstacle
 from channelchart.support.errors import InputError
@@ -25,7 +26,7 @@ def cuts(triangles_m: np.ndarray, height_m: float) -> np.ndarray:
 
 
 def plan_from_triangles(
-    triangles_m: np.ndarray, height_m: float, area: shapely.Geometry, clearance_m: float
+    triangles_m: np.ndarray, height_m: float, area: BaseGeometry, clearance_m: float
 ) -> FloorPlan | None:
     """A plan that leaves open the largest connected piece of the area, or None if nothing stands in it.
 
@@ -50,11 +51,11 @@ def plan_from_triangles(
     return FloorPlan(obstacles=obstacles, height_m=TOKEN_HEIGHT_M, clearance_m=clearance_m)
 
 
-def _meeting(area: shapely.Geometry, shapes: np.ndarray) -> np.ndarray:
+def _meeting(area: BaseGeometry, shapes: np.ndarray) -> np.ndarray:
     return shapes[shapely.STRtree(shapes).query(area, "intersects")]
 
 
-def _largest_piece(area: shapely.Geometry, blocked: shapely.Geometry) -> shapely.Geometry:
+def _largest_piece(area: BaseGeometry, blocked: BaseGeometry) -> BaseGeometry:
     if (pieces := area.difference(blocked)).is_empty:
         raise InputError("The scene's walls fill the whole area. Move or widen [area].")
     return max(shapely.get_parts(pieces), key=shapely.area)

@@ -78,7 +78,7 @@ def serve() -> None:
     from channelchart.channels.sionna.tracer import Tracer
 
     tracer = Tracer()
-    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek():  # type: ignore[union-attr]
         method, arguments = pickle.load(sys.stdin.buffer)
         try:
             result = getattr(tracer, method)(*arguments)

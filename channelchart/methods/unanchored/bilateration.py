@@ -38,8 +38,8 @@ def _fit(measurements: Measurements, settings: BilaterationSettings, seed: int, 
         boxes = _boxes_m(places_m, settings.reach_m)[np.nanargmax(levels_db[rows], 1)] / unit_m
         terms.append(WithinBox(rows, boxes, settings.batch_size, settings.box_weight))
 
-    def trainer(*purpose: str | int) -> Trainer:
-        return Trainer(samples, settings, stream(seed, *purpose), device)
+    def trainer(stage: str, *keys: int) -> Trainer:
+        return Trainer(samples, settings, stream(seed, stage, *keys), device)
 
     start = _weighted_centres(levels_db, places)
     runs = [trainer("bilateration", restart).triplet_from(*start, terms) for restart in range(settings.restarts)]

@@ -33,10 +33,8 @@ def refine_in_windows(
         span = slice(max(first - MARGIN, 0), first + WINDOW + MARGIN)
         rows = order[span]
         inputs = start.rows(rows), anchors.among(rows, chain.samples), is_final[rows]
-        options = {"causal": causal, "learn": learn and not first}
-        belief, part, _ = refine(
-            renumbered(likelihood, rows), _part(chain, span, len(rows)), *inputs, **options, rounds=rounds
-        )
+        own, part = renumbered(likelihood, rows), _part(chain, span, len(rows))
+        belief, part, _ = refine(own, part, *inputs, causal=causal, learn=learn and not first, rounds=rounds)
         chain, kept = replace(chain, motion=part.motion), slice(first - span.start, first - span.start + WINDOW)
         positions[rows[kept]], covariance[rows[kept]] = belief.positions[kept], belief.covariance[kept]
     return Belief(positions, covariance), chain
