@@ -81,7 +81,7 @@ class ArrayModel:
         cosines, aoa = self.pose.cosines(positions), self.aoa
         for _ in range(steps):
             aoa = aoa.improved(link, cosines, los)
-        line_of_sight = self.line_of_sight and self.line_of_sight.refit(link["level_db"], los, positions[present])
+        line_of_sight = self.line_of_sight and self.line_of_sight.refit(link["level_db"], los, positions)
         return replace(self, aoa=aoa, line_of_sight=line_of_sight)
 
     def mapped(self, frame: np.ndarray) -> Self:
