@@ -33,7 +33,8 @@ def test_a_coarse_grid_leaves_the_posterior_of_sharp_and_vague_samples_as_it_is(
     rng, rows = np.random.default_rng(seed), np.arange(8)
     likelihood = two_peaks(*rng.uniform(0, 30, (2, 8, 2)), np.geomspace(0.05, 20, 8))
     whole, pruned = (
-        ROOM.moments(np.exp(ROOM.evaluate(one, rows))) for one in (likelihood, coarse_to_fine(likelihood, ROOM))
+        ROOM.moments(np.exp(ROOM.evaluate(one, rows)))
+        for one in (likelihood, coarse_to_fine(likelihood, ROOM, np.ones(8)))
     )
     assert (np.linalg.norm(pruned.positions - whole.positions, axis=1) < 0.02 * whole.radius()).all()
 

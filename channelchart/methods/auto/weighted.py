@@ -67,7 +67,7 @@ class WeightedEvidence:
         """
         chain, weights = self._weighted(tracks, anchors)
         first = self.grid if start is None else start
-        total = self._pruned(likelihoods, weights) if prune and self.rounds else combine(likelihoods, weights)
+        total = self._pruned(likelihoods, weights, chain) if prune and self.rounds else combine(likelihoods, weights)
         allowed = next((piece.allowed for piece in self.evidence if isinstance(piece, Walls)), None)
         return solve(
             total,
@@ -102,14 +102,15 @@ class WeightedEvidence:
             total, chain, belief, anchors, causal=causal, memory=memory and replace(memory, prefix="z ")
         )
 
-    def _pruned(self, likelihoods: Sequence[Likelihood], weights: Sequence[np.ndarray]) -> Likelihood:
+    def _pruned(self, likelihoods: Sequence[Likelihood], weights: Sequence[np.ndarray], chain: Chain) -> Likelihood:
         """Only geometry is smooth enough for a coarse grid. A map or a wall may have a feature between its points."""
         geometric = [slot for slot, piece in enumerate(self.evidence) if isinstance(piece, Bearings | Delays)]
         if not geometric:
             return combine(likelihoods, weights)
         others = [slot for slot in range(len(likelihoods)) if slot not in geometric]
         geometry = combine([likelihoods[slot] for slot in geometric], [weights[slot] for slot in geometric])
-        parts = [coarse_to_fine(geometry, self.grid), *(likelihoods[slot] for slot in others)]
+        scales = np.where(chain.is_linked, np.max([weights[slot] for slot in geometric], 0), 1)
+        parts = [coarse_to_fine(geometry, self.grid, scales), *(likelihoods[slot] for slot in others)]
         return combine(parts, [1.0, *(weights[slot] for slot in others)])
 
     def _weighted(self, tracks: Tracks, anchors: Anchors) -> tuple[Chain, list[np.ndarray]]:

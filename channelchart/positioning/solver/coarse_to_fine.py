@@ -9,21 +9,23 @@ from channelchart.positioning.solver.grid import Grid
 
 _TILE = 4  # Cells along each side.
 _DEPTH = 10.0  # In log-likelihood below a sample's best tile. A peak between tiles may lose about half of that.
+_LEAST_DEPTH = 2.5
 _MOST_TILES = 0.5  # Beyond this share, the whole grid is cheaper, since all samples share its geometry.
 
 
-def coarse_to_fine(likelihood: Likelihood, grid: Grid) -> Likelihood:
+def coarse_to_fine(likelihood: Likelihood, grid: Grid, scales: np.ndarray) -> Likelihood:
     """The same, but where `grid.evaluate` asks, an unlikely tile of cells takes the blurred value at its middle.
 
-    The likelihood must widen its peaks by the blur that it is given.
+    The likelihood must widen its peaks by the blur that it is given. `scales` (samples,) are the weights that it
+    holds: they flatten a peak, but a track adds it up again from several samples.
     """
-    cells, tile_of_cell, middles = _tiles(grid)
+    (cells, tile_of_cell, middles), depths = _tiles(grid), np.maximum(_DEPTH * scales, _LEAST_DEPTH)
 
     def evaluated(rows: np.ndarray, points: np.ndarray, blur_m: np.ndarray) -> np.ndarray:
         if not np.may_share_memory(points, grid.points):
             return likelihood(rows, points, blur_m)
         coarse = likelihood(rows, middles[None], _TILE * blur_m)
-        is_likely = coarse > coarse.max(1, keepdims=True) - _DEPTH
+        is_likely = coarse > coarse.max(1, keepdims=True) - depths[rows, None]
         is_vague = is_likely.mean(1) > _MOST_TILES
         result = coarse.take(tile_of_cell, 1)
         if is_vague.any():
