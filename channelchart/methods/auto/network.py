@@ -15,7 +15,7 @@ from channelchart.positioning.pose_graph.graph import PoseGraph
 from channelchart.positioning.pose_graph.layout import StepPrior
 from channelchart.positioning.pose_graph.places import Places
 
-_FEWEST_SAMPLES = 1000  # Fewer seldom pass a place twice.
+_FEWEST_SAMPLES = 500  # Fewer seldom pass a place twice.
 _SLOW_STEPS, _SLOW_FEATURES = 3, 48
 _CONNECTED, _CLOSELY_REVISITED = 0.8, 0.2  # Shares of the samples.
 _CLOSE_STEPS = 2.5

@@ -15,7 +15,8 @@ from channelchart.positioning.pose_graph.springs import Springs
 POPULATION = 24
 _LEVELS, _SWEEPS = 8, 30  # Of blur, and at each.
 _FLATTENING = (0.02, 2.0)  # The pull of the third coordinate to 0 at first and at last, over that of the evidence.
-_LOST = 0.25  # Of the population, at each level.
+_LOST = 0.25  # Of the population, at most, at each level.
+_HOPELESS = 25.0  # In energy. Layouts that are less far behind stay, to show how much is in doubt.
 
 
 class Field(Protocol):
@@ -49,7 +50,7 @@ class Schedule(NamedTuple):
 
 
 class Layouts(NamedTuple):
-    """The `positions` (layouts, places, 2) in m, and each layout's `energy`, lowest first."""
+    """The `positions` (layouts, places, 2) in m, and each layout's `energy`, lowest first, less the hopeless."""
 
     positions: np.ndarray
     energy: np.ndarray
@@ -85,8 +86,10 @@ def anneal(
         energy = springs.energy(points) - field.values(positions) + unusual**2 / 2
         order = energy.argsort()
         # The worst give way to copies of the best. The others keep their slots, by which a field may know them.
-        lost = int(len(order) * _LOST)
-        points[order[-lost:]], steps_m[order[-lost:]] = points[order[:lost]], steps_m[order[:lost]]
+        lost = order[-int(len(order) * _LOST) :]
+        lost = lost[energy[lost] > energy.min() + _HOPELESS]
+        points[lost], steps_m[lost] = points[order[: len(lost)]], steps_m[order[: len(lost)]]
+    order = order[energy[order] <= energy.min() + _HOPELESS]
     return Layouts(positions[order], energy[order])
 
 

@@ -8,7 +8,7 @@ from channelchart.methods.auto.revisited.tying import Tied
 from channelchart.positioning import Belief
 
 # Factors to a 90% radius. They were chosen on ray-traced sites, where reflections err together over whole rooms.
-_POSTERIOR, _RIVALS = 3.3, 1.8
+_POSTERIOR, _RIVALS = 3.3, 1.5
 _FOLDS = 4
 _ANCHORS_TO_JUDGE = 40  # So many halve those factors, since the anchors then show the error themselves.
 

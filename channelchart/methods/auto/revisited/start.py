@@ -85,7 +85,7 @@ class _Site:
         arrays = (replace(array, aoa=array.aoa.with_spread(_FIRST_SPREAD, 0.25)) for array in self.surveyed.arrays)
         first = layouts[0]
         if not (self.surveyed.arrays or len(anchors)):  # Nothing chooses among the shapes, so their mean errs least.
-            first = np.mean([align(layout, first, "similarity") for layout in layouts[: len(layouts) // 2]], axis=0)
+            first = np.mean([align(layout, first, "similarity") for layout in layouts[: 1 + len(layouts) // 2]], axis=0)
         widened = _with_walls(study, Deployment(tuple(arrays)), first)
         rough = Tied.of(study, network, widened, first, anchors, walls, _DOUBTED)
         return rough.held(network.places).settled(), layouts
