@@ -18,6 +18,7 @@ def fit(
     max_speed: MaxSpeed = None,
     anchors: Annotated[str | None, Parameter(metavar="FRACTION|FILE")] = None,
     floor_plan: Annotated[Path | None, Parameter(metavar="FILE")] = None,
+    start_from: Annotated[Path | None, Parameter(metavar="MODEL")] = None,
     hold_out: float = 0.0,
     split: Split = "track",
     assignments: Assignments = None,
@@ -34,16 +35,20 @@ def fit(
             with the columns index, x, y (or latitude, longitude) and optionally error_m.
         floor_plan: In place of the file's floor plan: a GeoJSON polygon of where users can be, in the metres of the
             antenna positions or anchors.
+        start_from: A model of auto to bring up to date, in its old frame, for changed gains, phases and delays and
+            turned arrays. The dataset needs no anchors.
         hold_out: A share of the samples to train without. `evaluate` scores them, given the same options.
     """
     from channelchart.dataset import load_dataset
     from channelchart.experiments.holdout import held_out
     from channelchart.methods import fitting
+    from channelchart.methods.model import load_model
     from channelchart.support.files import check_output
     from channelchart.support.settings import parse_assignments
 
     check_output(output, force=force, inputs=[dataset, anchors or dataset, floor_plan or dataset])
     settings, data = parse_assignments(assignments or []), load_dataset(dataset)
+    old = None if start_from is None else load_model(start_from)
     fraction, source = _fraction(anchors), "the file's"
     notes: list[str] = []
     if fraction is not None:
@@ -57,11 +62,19 @@ def fit(
     if hold_out:
         training = training.rows(~held_out(data, hold_out, split, seed))
     model = fitting.fit(
-        training, method, max_speed=max_speed, floor_plan=floor_plan, seed=seed, settings=settings, device=device
+        training,
+        method,
+        max_speed=max_speed,
+        floor_plan=floor_plan,
+        seed=seed,
+        settings=settings,
+        device=device,
+        start_from=old,
     )
     model.save(output, force=force)
     given = f"{len(training.anchors)} anchors ({source})" if len(training.anchors) else "no anchors"
-    print(f"{output}: {model.method} on {len(training)} samples with {given}; positions are in {model.unit}.")
+    made = model.method if old is None else f"{start_from} brought up to date"
+    print(f"{output}: {made} on {len(training)} samples with {given}; positions are in {model.unit}.")
     for note in (*notes, *model.notes):
         print(note)
 

@@ -19,6 +19,7 @@ from channelchart.methods.model import Model
 from channelchart.methods.recipe import Method
 from channelchart.methods.registry import METHOD_NAMES, MethodLike, get_method, refer_to
 from channelchart.methods.site import Site, without
+from channelchart.methods.start_from import updated
 from channelchart.support.arguments import check_argument
 from channelchart.support.errors import InputError
 from channelchart.support.settings import validate
@@ -49,6 +50,7 @@ def fit(
     encoder: Callable[..., Any] | None = None,
     terms: Terms = (),
     constraints: Sequence[Constraints] | Constraints = (),
+    start_from: Model | None = None,
 ) -> Model:
     """Learns a chart.
 
@@ -68,6 +70,8 @@ def fit(
             that makes one from (shape, dimensions).
         terms: further loss terms, which see the chart in units where its spread is about 1.
         constraints: further `Constraints` on the rows of the measurements, in their metres.
+        start_from: a model of `auto` to bring up to date instead, for changed gains, phases, delays and turned arrays.
+            The result keeps its frame, and its notes say what has changed. No anchors are needed.
     """
     reference = refer_to(method)
     recipe = reference.method
@@ -78,7 +82,6 @@ def fit(
     given = replace(as_measurements(measurements), **overrides)
     check_top_speed(given)
     check_metres(given)
-    given, junk, levels, site = Admitted.of(given, recipe.is_normalised)
     offered = {
         "evidence": evidence,
         "features": features,
@@ -86,6 +89,11 @@ def fit(
         "terms": terms,
         "constraints": constraints,
     }
+    if start_from is not None:
+        fixed = {"method": None if reference.name == "auto" else method, "settings": settings or None}
+        _check_only_data(fixed | {"max_speed": max_speed, "floor_plan": floor_plan} | offered)
+        return updated(start_from, given, seed)
+    given, junk, levels, site = Admitted.of(given, recipe.is_normalised)
     parts = _in_site(offered, reference.name, recipe, site)
     # A user's function gets a copy, so that the next method finds the data unchanged.
     seen = site.normalised(given) if recipe.is_normalised else deepcopy(given)
@@ -132,6 +140,14 @@ def _in_site(offered: dict[str, Any], name: str, recipe: Method, site: Site) -> 
     if "constraints" in parts:
         parts["constraints"] = [group.counted_from(site.origin_m) for group in parts["constraints"]]
     return parts
+
+
+def _check_only_data(options: dict[str, Any]) -> None:
+    if names := [name for name, value in options.items() if not _is_left_out(value)]:
+        raise InputError(
+            f"An update keeps the model's own {', '.join(names)}. Leave that out, or fit a new model, without "
+            "--start-from (start_from=)."
+        )
 
 
 def _is_left_out(part: Any) -> bool:

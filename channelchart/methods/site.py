@@ -54,6 +54,7 @@ class Site:
         origin_m: (3,), subtracted from all coordinates so that map coordinates keep their precision. Its z is 0.
         level_margin: the factor by which a level may lie outside those of training; 6 dB allows for fading.
         left_out: a mask of that `shape` over the values that held constants or copies; None if none did.
+        corrections: (arrays, antennas), the factors that undo what an update found changed; None before any.
     """
 
     shape: tuple[int, ...]
@@ -65,6 +66,7 @@ class Site:
     origin_m: np.ndarray
     level_margin: float = 2.0
     left_out: np.ndarray | None = None
+    corrections: np.ndarray | None = None
 
     @classmethod
     def of(cls, measurements: Measurements, levels: np.ndarray, left_out: np.ndarray | None = None) -> Self:
@@ -82,6 +84,8 @@ class Site:
     def normalised(self, measurements: Measurements, gain_db: float = 0.0, *, may_be_lazy: bool = True) -> Measurements:
         """The measurements at unit level and about the origin, with the site's own antennas and frequencies."""
         factor = np.float32(10 ** (gain_db / 20) / self.level)
+        if self.corrections is not None:
+            factor = factor * self.corrections[..., None]
         anchors, antennas = measurements.anchors, self.antenna_positions_m
         if len(anchors):
             anchors = replace(anchors, positions_m=anchors.positions_m - self.origin_m[: anchors.positions_m.shape[1]])
@@ -119,7 +123,8 @@ class Site:
             raise InputError(
                 f"The CSI's overall level is {abs(gap_db):.0f} dB {'above' if gap_db > 0 else 'below'} the model's. "
                 f"If its scale differs, give the correction with --gain-db (gain_db=; the medians match at "
-                f"{-gap_db:.1f}); if the level is real, use --gain-db 0; or fit a model on this file."
+                f"{-gap_db:.1f}); if the level is real, use --gain-db 0; or fit a model on this file, with "
+                "--start-from (start_from=) to keep the frame of an auto model."
             )
 
     def unusual(self, levels: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from channelchart.support.errors import InputError
 PACKAGE_TAGS = frozenset(
     """site training-history network chart-locator baseline-locator fingerprint-locator
     angular-features delay-taps wideband-features multipath-features slow-features own-features own-encoder
-    auto-locator error-radius familiarity heights site-watch own-evidence grid motion
+    auto-locator error-radius familiarity heights site-watch baseline own-evidence grid motion
     area bearings centroids chart delays elevations floor-plan inherited-error
     power path-loss radio-map ranges similarity signature
     array-model array-manifold pose aoa-model line-of-sight tdoa-model receiver""".split()  # noqa: SIM905

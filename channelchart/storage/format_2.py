@@ -8,6 +8,8 @@ from channelchart.storage.classes import Stored, rewritten
 _ADDED: dict[str, dict[str, Any]] = {
     "line-of-sight": {"grid": None, "visibility": None},
     "error-radius": {"inherited": None},
+    "site": {"corrections": None},
+    "auto-locator": {"baseline": None},
     "signature": {"learned": None},
 }
 

@@ -25,6 +25,7 @@ _LIKELY, _SLIGHT = 3.0, 0.25  # Standard errors, for a lone suspect; and deviati
 _FEW_OUTSIDE = 0.05  # Of the samples: fewer leave the radius holding.
 _SHARES = np.linspace(0, 1, 101)
 _UNLIKE = 1.63  # Over √places: the 1% point of the Kolmogorov-Smirnov distance.
+_REMEDY = "Bring the model up to date with fit --start-from (start_from=)."
 _OPEN_MARGIN, _OPEN_REACH, _OPEN_CELLS = 0.6, 0.25, 900  # The first two are shares of the area's extent.
 
 
@@ -178,5 +179,5 @@ def _described(causes: list[Cause], value: float) -> str:
         return f"The gain seems to have changed by {value:+.1f} dB. Give --gain-db {-value:.1f} (gain_db=)."
     what = f"{'Antenna' if first.by_antenna else 'Array'} {first.link} (from 0)"
     if first.is_gain:
-        return f"{what} seems to have changed its gain by {value:+.1f} dB. Fit the model again."
-    return f"{what} seems to have turned by about {abs(np.degrees(value)):.1f} degrees. Fit the model again."
+        return f"{what} seems to have changed its gain by {value:+.1f} dB. {_REMEDY}"
+    return f"{what} seems to have turned by about {abs(np.degrees(value)):.1f} degrees. {_REMEDY}"

@@ -15,7 +15,8 @@ from channelchart.methods.auto.study import Study
 from channelchart.methods.auto.trial import ANCHORS_TO_COMPARE, Misses, Trial, tuned
 from channelchart.methods.auto.wrong_anchors import contradicted
 from channelchart.methods.unanchored.methods import best_turn
-from channelchart.positioning import Belief, Power, combine
+from channelchart.positioning import Bearings, Belief, Power, combine
+from channelchart.positioning.drift.baseline import Baseline
 from channelchart.positioning.likelihood import log_likelihood_at
 from channelchart.positioning.observed import levels_db
 from channelchart.positioning.solver import Tracks
@@ -54,6 +55,7 @@ def judge(study: Study, start: Start, rounds: list[Round]) -> Verdict:
         familiarity=_familiarity(locator, trial, belief),
         frame=None if start.in_metres else _chart_view(start, belief),
         watch=_watch(study, start, locator, rounds[-1], belief) if start.has_scale else None,
+        baseline=_baseline(study, locator, rounds[-1], belief),
     )
     wrong = _contradicted(tracks, belief, misses, prior.scale * np.hypot(misses.radii_m, prior.shared_m))
     wrong = np.setdiff1d(wrong, start.confirmed)
@@ -84,6 +86,13 @@ def _watch(study: Study, start: Start, locator: AutoLocator, last: Round, belief
     if start.places_lone_samples:
         rows = np.arange(len(belief))
     return SiteWatch.of(Checked.of(locator, last.observed, levels, belief.positions, rows), levels[np.isfinite(levels)])
+
+
+def _baseline(study: Study, locator: AutoLocator, last: Round, belief: Belief) -> Baseline:
+    pieces = zip(locator.evidence, last.observed, strict=True)
+    bearings = next(((piece, links) for piece, links in pieces if type(piece) is Bearings), None)
+    manifolds = study.front_end.manifolds if study.front_end else ()
+    return Baseline.of(study.measurements.csi, belief.positions, manifolds, bearings)
 
 
 def _by_use(locator: AutoLocator, trial: Trial, misses: Misses) -> tuple[Misses, Misses, Misses]:

@@ -14,6 +14,7 @@ from channelchart.methods.auto.weighted import WeightedEvidence
 from channelchart.methods.auto.wrong_anchors import contradicted
 from channelchart.methods.recipe import Estimate, LocateOptions
 from channelchart.positioning.belief import Belief
+from channelchart.positioning.drift.baseline import Baseline
 from channelchart.positioning.likelihood import Likelihood, combine, log_likelihood_at, renumbered
 from channelchart.positioning.observed import observations
 from channelchart.positioning.solver import Solution, Tracks
@@ -33,12 +34,14 @@ class AutoLocator(WeightedEvidence):
         frame: (3, 2), or None where the solver works in the site's own frame. Positions are [x, y, 1] @ frame, and
             the anchors of a located file, which are in the site's frame, are then of no use.
         watch: what tells that the site has changed.
+        baseline: what an update compares new CSI with.
     """
 
     radius: ErrorRadius | None = None
     familiarity: Familiarity = field(default_factory=Familiarity)
     frame: np.ndarray | None = None
     watch: SiteWatch | None = None
+    baseline: Baseline | None = None
 
     @own_threads()
     def estimate(self, measurements: Measurements, options: LocateOptions) -> Estimate:

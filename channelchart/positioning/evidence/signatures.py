@@ -40,7 +40,7 @@ class Signature:
         return cls(by_antenna, min(_MOST_LAGS, int(np.log2(antennas))), bands)
 
     def __call__(self, csi: np.ndarray) -> np.ndarray:
-        return map_blocks(lambda block: observations(features=self._features(block), beams=_main_beams(block)), csi)
+        return map_blocks(lambda block: observations(features=self._features(block), beams=main_beams(block)), csi)
 
     def _features(self, csi: np.ndarray) -> np.ndarray:
         level = levels_db(csi, (2, 3))
@@ -58,7 +58,7 @@ class Signature:
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
-def _main_beams(csi: np.ndarray) -> np.ndarray:
+def main_beams(csi: np.ndarray) -> np.ndarray:
     """By power iteration from the strongest subcarrier."""
     if csi.shape[2] == 1:
         return np.zeros((len(csi), 0, 1), np.complex64)
