@@ -45,7 +45,7 @@ class Receiver:
             csi = measurements.csi[rows].take(indices, 1) * corrections[..., None]
             return self._read_links(csi, manifolds, measurements.frequencies_hz, toa)
 
-        blocks = row_blocks(len(measurements), len(manifolds) * math.prod(measurements.csi.shape[2:]))
+        blocks = row_blocks(len(measurements), math.prod(measurements.csi.shape[1:]))
         return np.concatenate(map_threads(read_block, blocks))
 
     def _read_links(
