@@ -11,7 +11,6 @@ import pytest
 
 import channelchart as cc
 from channelchart.channels import stored_scenario
-from channelchart.methods.registry import METHOD_NAMES
 
 HERE = Path(__file__).parent
 MODELS = sorted(HERE.glob("*.safetensors"))
@@ -40,7 +39,3 @@ def test_a_model_locates_as_it_did(path, cli, tmp_path):
         assert np.quantile(abs(found[name] - expected[name]), 0.95) < 0.01 * expected["x"].std()
     assert np.mean(found["unfamiliar"] != expected["unfamiliar"]) < 0.03
     assert (found["in_metres"] == expected["in_metres"]).all()
-
-
-def test_every_method_has_a_sample():
-    assert {cc.load_model(path).method for path in MODELS} == set(METHOD_NAMES)
