@@ -17,13 +17,15 @@ from channelchart.metrics.alignment import best_map, position_errors
 from channelchart.positioning import Belief, Motion, TrainedChart
 
 _LANDMARK_TOLERANCE = 0.1  # Of the landmarks' spread. Learned places that miss by more are of a distorted site.
+# Sites with walls and revisits have a start of their own. Elsewhere, weak paths only blur a chart.
+_IN_THE_OPEN = {"features": "covariance", "dissimilarity": "learned", "landmarks": 64}
 _CHART_FOLDS = 10  # Many, so that each fit has nearly all the anchors.
 
 
 def train_chart(study: Study, measurements: Measurements, has_time: bool, seed: int, device: str) -> Charted:
     # One array's angle-delay profile tells direction but not range, which the paper's features get from the power.
     name, method = ("geodesic", GEODESIC) if has_time or measurements.csi.shape[1] > 1 else ("plain", PLAIN)
-    fitted = method.fit(measurements, method.settings(), seed, device)
+    fitted = method.fit(measurements, method.settings(**(_IN_THE_OPEN if name == "geodesic" else {})), seed, device)
     assert isinstance(fitted.locator, ChartLocator)
     evidence = TrainedChart.of(fitted.locator.features, fitted.locator.encoder)
     return Charted(evidence, observe(evidence, study.measurements), name, fitted.notes)

@@ -22,7 +22,7 @@ from channelchart.support.seeds import stream
 
 _MOST_STRAIN = 0.5  # Positions that are more strained than this are no walk.
 _TRUSTED, _DOUBTED = 4.0, 2.0  # The measurements that a place counts as.
-_IN_THE_OPEN = 0.9  # The share of links with a direct path, above which revisits add nothing to the bearings.
+_IN_THE_OPEN = 0.97  # The share of links with a direct path, above which revisits add nothing to the bearings.
 _OFTEN_MET = 0.17  # Of the places. Reflections make three bearings meet at fewer.
 _CONFIRMING = 12.0  # Steps: an anchor that the others and the tracks place this well is not grossly wrong.
 _OWN_SPREAD = 0.7  # Steps: a sample's error against the others at its place.
