@@ -10,6 +10,7 @@ import torch
 
 import channelchart as cc
 from channelchart import metrics
+from channelchart.support.arguments import signature_of
 
 
 class Wrong:
@@ -43,7 +44,7 @@ def public_functions():
 def test_every_argument_of_every_public_function_is_checked():
     tried, missed = 0, []
     for name, function in public_functions():
-        for argument, parameter in {} if name in UNCHECKED else inspect.signature(function).parameters.items():
+        for argument, parameter in {} if name in UNCHECKED else signature_of(function).parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD or argument in CHECKED_INSIDE.get(name, ()):
                 continue
             for wrong in (Wrong(), [Wrong()], {Wrong(): Wrong()}):

@@ -12,7 +12,7 @@ from channelchart.methods.recipe import Estimate
 class Echo:
     """A locator that gives the anchors it was handed a radius of 0, and every other sample one of 1."""
 
-    def estimate(self, measurements, options):
+    def locate(self, measurements):
         radius_m = np.ones(len(measurements))
         radius_m[measurements.anchors.index] = 0
         return Estimate(np.zeros((len(measurements), 2)), radius_m)

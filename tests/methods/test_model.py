@@ -65,9 +65,9 @@ def test_a_file_can_build_only_the_classes_that_are_marked(model, tmp_path, monk
 
 def test_a_newer_model_asks_for_an_upgrade(model, tmp_path, monkeypatch):
     with monkeypatch.context() as newer:
-        newer.setattr(model_file, "VERSION", 3)
+        newer.setattr(model_file, "VERSION", model_file.VERSION + 1)
         model.save(tmp_path / "m.safetensors")
-    with pytest.raises(cc.InputError, match=r"format 3.*Upgrade"):
+    with pytest.raises(cc.InputError, match=rf"format {model_file.VERSION + 1}.*Upgrade"):
         cc.load_model(tmp_path / "m.safetensors")
 
 

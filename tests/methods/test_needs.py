@@ -102,7 +102,8 @@ def test_a_large_file_is_judged_by_an_excerpt_with_its_few_anchors_and_its_one_t
     csi = np.concatenate([np.tile(whole.csi[60:], (WHOLE_UP_TO // 100, 1, 1, 1)), first * (1 + share / 100)])
     times = np.r_[np.full(len(csi) - 400, np.nan), np.arange(400.0)]
     large = cc.Measurements(csi, timestamps_s=times, anchors=cc.Anchors([7, 8, 9], np.eye(3, 2)), max_speed_mps=1)
-    assert not any(check(large, ["fad-mad", "triplet"]).values())
+    lacking = check(large, ["fad-mad", "triplet"])
+    assert [name for name in lacking if lacking[name]] == ["bilateration"]  # It needs three arrays.
 
 
 def test_an_own_method_declares_its_needs_as_ours_do(small_dataset):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import channelchart as cc
-from channelchart.methods.registry import method_names, refer_to
+from channelchart.methods.registry import METHOD_NAMES, method_names, refer_to
 from channelchart.support.processes import LocalWorkers
 
 MINE = """
@@ -204,7 +204,7 @@ def test_a_package_adds_a_method_by_entry_point(small_dataset, folder):
     (info / "METADATA").write_text("Name: mine\nVersion: 1.0")
     (info / "entry_points.txt").write_text("[channelchart.methods]\ncentre = mine:ours\npca = mine:ours")
     sys.path.append(str(folder))
-    assert method_names()[-2:] == ("eigenmaps", "centre") and "mine" not in sys.modules
+    assert method_names() == (*METHOD_NAMES, "centre") and "mine" not in sys.modules
     assert cc.fit(small_dataset, "centre", settings={"scale": 0}).locate(small_dataset).max() == 0
     assert not refer_to("pca").is_own
 

@@ -77,10 +77,9 @@ def test_joint_steps_turn_a_miscalibrated_array_back():
     ]
     deployment, positions = replace(deployment, arrays=tuple(turned)), truth + 0.3
     chain = Chain.build(given, Motion.guess(given, 0.1, given.max_speed_mps))
+    free = FreePositions(chain, given.anchors, chain.anchor_spread_m, np.full(500, 0.5))
     for _ in range(8):
-        deployment, positions = adjust(
-            deployment, links, positions, FreePositions(chain, given.anchors, np.full(500, 0.5))
-        )
+        deployment, positions = adjust(deployment, links, positions, free)
     assert max(abs(array.pose.offsets).max() for array in deployment.arrays) < 0.02
     assert np.linalg.norm(positions - truth, axis=1).mean() < 0.1
 

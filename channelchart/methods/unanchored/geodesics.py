@@ -70,6 +70,7 @@ def find_geodesics(
         lengths = fused_dissimilarity(lengths / pace[graph.pairs].mean(1), gaps, _TIME_SLACK)
     paths = landmark_paths(DistanceGraph(graph.size, graph.pairs, lengths), settings.landmarks, rng)
     start = isomap(paths)
+    start *= np.where((start**3).sum(0) < 0, -1, 1)  # Otherwise rounding may mirror it, and training ends elsewhere.
     if not samples.horizon:
         scale = np.float32(_SPREAD_IN_HORIZONS / (start.std() or 1))
         paths, start = LandmarkPaths(paths.landmarks, paths.lengths * scale, paths.predecessors), start * scale
