@@ -57,7 +57,7 @@ def old_error_m(model):
 
 def test_an_unchanged_site_changes_nothing(model):
     result = cc.fit(record(1)[0], start_from=model)
-    assert result.notes == ("Nothing has changed that moves a position, so the model is as it was.",)
+    assert result.notes == ("The hardware shows no change that moves a position, so the model is as it was.",)
     assert result.locator is model.locator
     assert result.site.corrections is None
 
@@ -88,7 +88,7 @@ def test_new_phases_and_gains_are_undone_and_saved(model, old_error_m, cli, tmp_
     assert np.mean(errors_m < found.radius_m) > 0.8
     assert found.unfamiliar.mean() < 0.1
     assert result.tracker().update(new.csi[0], 0.0).positions.ravel() == pytest.approx(truth[0], abs=0.5)
-    assert cc.fit(new, start_from=result).notes[0].startswith("Nothing has changed")
+    assert cc.fit(new, start_from=result).notes[0].startswith("The hardware shows no change")
 
 
 def test_a_longer_cable_is_named(model):

@@ -8,10 +8,10 @@ import numpy as np
 
 from channelchart.positioning.calibration.manifold import ArrayManifold, beam_widths, phases_about_mean
 from channelchart.positioning.calibration.plane_waves import strongest_waves
-from channelchart.positioning.drift.matching import Drift, Match
+from channelchart.positioning.drift.matching import Match
 from channelchart.positioning.drift.parts import SURE, standard_errors
 
-_LEAST_DB, _LEAST_RAD, _LEAST_BEAMS = 1.0, 0.1, 0.1  # Smaller changes move no position.
+_LEAST_RAD, _LEAST_BEAMS = 0.1, 0.1  # Smaller changes move no position.
 _DEAD_DB = -12.0  # Below its neighbours. Undoing that would only raise the antenna's noise.
 
 
@@ -37,8 +37,8 @@ class Hardware:
     is_dead: np.ndarray
 
     @classmethod
-    def of(cls, found: Match, manifolds: Sequence[ArrayManifold], shape: tuple[int, ...]) -> Self:
-        """For CSI of this `shape` (arrays, antennas)."""
+    def of(cls, found: Match, manifolds: Sequence[ArrayManifold], shape: tuple[int, ...], least_db: float) -> Self:
+        """For CSI of this `shape` (arrays, antennas). A gain must have changed by `least_db` to count."""
         antenna_gains_db, phases = np.zeros((2, *shape))
         slopes, layouts = np.zeros((shape[0], 3)), np.zeros((*shape, 3))
         is_rephased, is_dead = np.zeros(shape[0], bool), np.zeros(shape, bool)
@@ -47,7 +47,7 @@ class Hardware:
             parts = np.array([part.shapes[array] for part in found.parts])
             own_db = 20 * np.log10(abs(whole))
             is_dead[array] = own_db - np.median(own_db) < _DEAD_DB
-            own_db = _sure_db(own_db, 20 * np.log10(abs(parts)))
+            own_db = _sure_db(own_db, 20 * np.log10(abs(parts)), least_db)
             antenna_gains_db[array] = np.where(is_dead[array], np.median(own_db), own_db)
 
             layout = known.get(array, np.zeros((shape[1], 0)))
@@ -61,9 +61,7 @@ class Hardware:
             layouts[array, :, :rank] = layout
             phases[array, live] = left * is_rephased[array]
             slopes[array, :rank] = slope * bool(is_sloped or is_rephased[array])
-        return cls(
-            _array_gains_db(found.drift, found.parts), antenna_gains_db, phases, slopes, layouts, is_rephased, is_dead
-        )
+        return cls(_array_gains_db(found, least_db), antenna_gains_db, phases, slopes, layouts, is_rephased, is_dead)
 
     @property
     def corrections(self) -> np.ndarray:
@@ -82,19 +80,20 @@ class Hardware:
         )
 
 
-def _array_gains_db(whole: Drift, parts: list[Drift]) -> np.ndarray:
+def _array_gains_db(found: Match, least_db: float) -> np.ndarray:
     """A gain that all arrays share, and each array's own beyond it."""
-    by_part = np.array([part.gains_db for part in parts])
-    own_db = _sure_db(whole.gains_db, by_part)
+    whole_db, parts_db = found.drift.gains_db, np.array([part.gains_db for part in found.parts])
+    own_db = _sure_db(whole_db, parts_db, least_db)
     if np.count_nonzero(own_db) <= len(own_db) / 2:
         return own_db
-    common_db = np.median(whole.gains_db)
-    return common_db + _sure_db(whole.gains_db - common_db, by_part)
+    middle_db = np.quantile(whole_db, 0.5, method="lower")
+    common_db = whole_db[abs(whole_db - middle_db) < least_db].mean()
+    return common_db + _sure_db(whole_db - common_db, parts_db, least_db)
 
 
-def _sure_db(values_db: np.ndarray, parts_db: np.ndarray) -> np.ndarray:
+def _sure_db(values_db: np.ndarray, parts_db: np.ndarray, least_db: float) -> np.ndarray:
     """The values (k,), with 0 for those that are small or that the site's parts (parts, k) disagree on."""
-    return values_db * (abs(values_db) > np.maximum(SURE * standard_errors(parts_db), _LEAST_DB))
+    return values_db * (abs(values_db) > np.maximum(SURE * standard_errors(parts_db), least_db))
 
 
 def _is_sure(values: np.ndarray, parts: np.ndarray, least: float) -> bool:

@@ -61,6 +61,11 @@ class Explanation:
         pieces = zip(self.locator.evidence, self.observed, strict=True)
         return next(((piece, links) for piece, links in pieces if type(piece) is Bearings), None)
 
+    @property
+    def flagged_share(self) -> float:
+        """Of the new samples, those that fit worse than nearly all of training's."""
+        return float(np.mean(self.fits < self.locator.familiarity.least_fit))
+
     def beats(self, other: Explanation) -> bool:
         """Whether the samples fit better, all over the site."""
         gains = np.array([(self.fits - other.fits)[rows].mean() for rows in site_parts(self.belief.positions)])

@@ -9,7 +9,7 @@ from channelchart.measurements import NO_ANCHORS, Measurements
 from channelchart.methods.auto.locator import AutoLocator
 from channelchart.methods.auto.splits import runs, some_runs
 from channelchart.methods.auto.updating.explanation import Explanation
-from channelchart.methods.auto.updating.verdict import check, sees_turns, with_honest_radius
+from channelchart.methods.auto.updating.verdict import MOST_FLAGGED, check, sees_turns, with_honest_radius
 from channelchart.methods.auto.updating.words import describe, describe_dead
 from channelchart.positioning.drift.baseline import FEWEST_SAMPLES, Baseline
 from channelchart.positioning.drift.hardware import Hardware
@@ -20,6 +20,7 @@ from channelchart.support.errors import InputError
 from channelchart.support.seeds import stream
 
 _ROWS_USED, _RUN = 1000, 32  # More add time and no precision. Short runs cover the site, and can still be smoothed.
+_GAINS_DB = (3.0, 1.0)  # Other users alone can look like a smaller gain than the first, so it must prove itself.
 _FEWEST_PLACES, _PLACES_ACROSS = 20, 20  # At fewer, the multipath of a few spots passes for a change.
 
 
@@ -46,9 +47,12 @@ def update(locator: AutoLocator, given: Measurements, has_signal: np.ndarray, se
         raise InputError(f"This model knows under {FEWEST_SAMPLES} samples, too few to compare with. Fit a new one.")
     new = _chosen(given if locator.frame is None else given.unchecked_replace(anchors=NO_ANCHORS), has_signal, seed)
     with progress.task("Looking for changes", 4) as advance:
-        hardware = _matched(new, baseline)
+        hardware, finer = _matched(new, baseline)
         advance()
         plain = Explanation.of(locator, new, hardware.only_gains())
+        if not np.array_equal(finer.corrections, hardware.corrections):
+            trial = Explanation.of(locator, new, finer.only_gains())
+            hardware, plain = (finer, trial) if trial.beats(plain) else (hardware, plain)
         advance()
         matched = Explanation.of(locator, new, hardware) if hardware.all_phases.any() else plain
         advance()
@@ -67,7 +71,12 @@ def update(locator: AutoLocator, given: Measurements, has_signal: np.ndarray, se
     if growth > 1:
         notes.append(f"A typical radius is {growth:.2f} times as large as before, for what the new samples leave open.")
     if not (has_changed := bool(changes) or growth > 1):
-        notes.insert(0, "Nothing has changed that moves a position, so the model is as it was.")
+        notes.insert(0, "The hardware shows no change that moves a position, so the model is as it was.")
+    if (flagged := found.flagged_share) > MOST_FLAGGED:
+        notes.append(
+            f"The bearings still meet, but {flagged:.0%} of the new samples are unlike those of training, and `locate` "
+            "will flag them. The surroundings may have changed, which only a new fit can learn."
+        )
     if new.csi.shape[2] > 1 and not sees_turns(found, new):
         notes.append("With these arrays and no anchors, a turn looks like users who stand elsewhere, and is not found.")
     return Update(honest if has_changed else locator, found.hardware.corrections, tuple(notes), has_changed)
@@ -83,11 +92,12 @@ def _chosen(given: Measurements, has_signal: np.ndarray, seed: int) -> Measureme
     return new.unchecked_replace(csi=np.asarray(new.csi))
 
 
-def _matched(new: Measurements, baseline: Baseline) -> Hardware:
+def _matched(new: Measurements, baseline: Baseline) -> list[Hardware]:
+    """The change with only its plain gains, and with the slight ones too."""
     known_m = np.full((len(new), 2), np.nan)
     known_m[new.anchors.index] = new.anchors.positions_m[:, :2]
     found = match(Responses.of(new.csi, known_m), baseline.responses)
-    return Hardware.of(found, baseline.manifolds, new.csi.shape[1:3])
+    return [Hardware.of(found, baseline.manifolds, new.csi.shape[1:3], least_db) for least_db in _GAINS_DB]
 
 
 def _check_coverage(found: Explanation, baseline: Baseline) -> None:

@@ -11,6 +11,7 @@ from channelchart.methods.auto.locator import AutoLocator
 from channelchart.methods.auto.updating.explanation import Explanation
 from channelchart.positioning.belief import RADIUS_IN_SPREADS
 from channelchart.positioning.calibration.deployment import Deployment
+from channelchart.positioning.calibration.receiver import is_present
 from channelchart.positioning.drift.baseline import Baseline
 from channelchart.positioning.drift.geometry import SLOPE, link_fits
 from channelchart.positioning.drift.parts import standard_errors
@@ -18,7 +19,8 @@ from channelchart.positioning.drift.responses import Responses
 from channelchart.positioning.solver import Tracks
 from channelchart.support.errors import InputError
 
-_MOST_FLAGGED = 0.25  # Of the samples. New routes through an unchanged site reach about a tenth.
+MOST_FLAGGED = 0.25  # Of the samples. An unchanged site has a few in a hundred.
+_SHARP_FIT = 2.0  # Of a link, over unrelated bearings: three such arrays vouch for a position.
 _MOST_MISSED = 0.5  # Of the anchors, by more than their radius.
 _ROUGHER, _ROUGHEST = 1.5, 3.0  # Times training's errors of an array's angles: widen the radius, and refuse.
 _LEAST_LIKENESS, _CLEARLY_LIKE = 0.3, 0.1  # Of training's likeness; and the least of that which tells anything.
@@ -44,7 +46,7 @@ def check(found: Explanation, new: Measurements, baseline: Baseline) -> None:
             _refuse(
                 f"Array {numbers[slot]} (from 0) seems to have moved by {found.poses.moves_m[slot]:.2g} {unit} or so"
             )
-    if (flagged := np.mean(found.fits < found.locator.familiarity.least_fit)) > _MOST_FLAGGED:
+    if (flagged := found.flagged_share) > MOST_FLAGGED and not _bearings_vouch(found):
         _refuse(f"{flagged:.0%} of the new samples are unlike those of training")
     anchors = new.anchors
     errors_m = np.linalg.norm(found.belief.positions[anchors.index] - anchors.positions_m[:, :2], axis=1)
@@ -81,11 +83,16 @@ def sees_turns(found: Explanation, new: Measurements) -> bool:
         arrays = found.bearings[0].arrays
         is_shown = len(new.anchors) >= _FRAME_ARRAYS or Deployment(arrays).can_triangulate
         slopes = found.poses.is_visible[:, SLOPE]
-        if is_shown and all(own[: array.manifold.rank].all() for own, array in zip(slopes, arrays, strict=True)):
+        heard = np.flatnonzero(is_present(found.bearings[1]).any(0))
+        if is_shown and all(slopes[slot, : arrays[slot].manifold.rank].all() for slot in heard):
             return True
         if len(arrays) == new.csi.shape[1]:
             return False
     return new.csi.shape[1] >= _FRAME_ARRAYS
+
+
+def _bearings_vouch(found: Explanation) -> bool:
+    return bool(found.bearings and np.count_nonzero(_link_fits(found).mean(0) > _SHARP_FIT) >= _FRAME_ARRAYS)
 
 
 def _check_frame(found: Explanation, new: Measurements) -> None:
