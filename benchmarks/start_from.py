@@ -69,7 +69,11 @@ def report(name, data, is_old, turned_csi):
     print_header("Change", "Error, stale / old", "Error, updated / old", "Within the radius", "Time / fit", "Notes")
     for change, csi in {"None": new.csi, "A turn": turned_csi[rows], "New phases": new.csi * phases}.items():
         given = replace(new, csi=csi)
-        updated, update_s = timed(cc.fit, given, start_from=model)
+        try:
+            updated, update_s = timed(cc.fit, given, start_from=model)
+        except cc.InputError as error:
+            print_row(change, *[""] * 4, f"Refused: {error}")
+            continue
         stale_m = old_m if csi is new.csi else score(model, given)[0]
         error_m, held = (stale_m, old_held) if updated.site.corrections is None else score(updated, given)
         ratios = f"{stale_m / old_m:.2f}", f"{error_m / old_m:.2f}", f"{held:.0%}", f"{update_s / fit_s:.2f}"

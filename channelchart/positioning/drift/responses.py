@@ -26,4 +26,4 @@ class Responses(NamedTuple):
         return np.isfinite(self.levels_db).any(1)
 
     def rows(self, rows: np.ndarray | slice) -> Self:
-        return self._make(values[rows] for values in self)
+        return type(self)(self.beams[rows], self.levels_db[rows], self.positions[rows])

@@ -78,7 +78,7 @@ def update(locator: AutoLocator, given: Measurements, has_signal: np.ndarray, se
             "will flag them. The surroundings may have changed, which only a new fit can learn."
         )
     if new.csi.shape[2] > 1 and not sees_turns(found, new):
-        notes.append("With these arrays and no anchors, a turn looks like users who stand elsewhere, and is not found.")
+        notes.append("Too few bearings cross to tell a small turn from users who stand elsewhere. Anchors would.")
     return Update(honest if has_changed else locator, found.hardware.corrections, tuple(notes), has_changed)
 
 

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from channelchart.measurements import NO_ANCHORS, Measurements
 from channelchart.methods.auto.locator import AutoLocator
 from channelchart.methods.auto.updating.explanation import Explanation
+from channelchart.positioning import Similarity
 from channelchart.positioning.belief import RADIUS_IN_SPREADS
 from channelchart.positioning.calibration.deployment import Deployment
 from channelchart.positioning.calibration.receiver import is_present
@@ -96,11 +97,20 @@ def _bearings_vouch(found: Explanation) -> bool:
 
 
 def _check_frame(found: Explanation, new: Measurements) -> None:
-    if found.hardware.all_phases.any() and not sees_turns(found, new):
+    # Behind walls few bearings cross, but the multipath of several arrays still tells one place from another.
+    has_fingerprints = any(isinstance(piece, Similarity) for piece in found.locator.evidence)
+    is_kept = sees_turns(found, new) or (has_fingerprints and _stand_apart(found, new))
+    if found.hardware.all_phases.any() and not is_kept:
         raise InputError(
             "The antennas' phases have changed, but these arrays alone cannot tell that from users who stand "
             "elsewhere, so the model's frame would be lost. Add ten or so anchors to the new samples (--anchors)."
         )
+
+
+def _stand_apart(found: Explanation, new: Measurements) -> bool:
+    """Whether there are enough arrays, and they are not known to be the sectors of one mast."""
+    is_one_mast = found.bearings and not Deployment(found.bearings[0].arrays).can_triangulate
+    return new.csi.shape[1] >= _FRAME_ARRAYS and not is_one_mast
 
 
 def _refuse(finding: str) -> NoReturn:

@@ -57,7 +57,7 @@ def _phases_and_turns(found: Explanation) -> Iterator[str]:
             about_mean = np.angle(np.exp(1j * phases) * np.exp(-1j * phases).sum())
             yield f"Array {array} has new antenna phases, {np.degrees(about_mean.std()):.0f} degrees RMS from the old."
         elif terms is None and phases.any():
-            degrees = np.degrees(np.arcsin(min(1, np.linalg.norm(hardware.slopes[array]))))
+            degrees = np.degrees(np.arcsin(np.linalg.norm(hardware.slopes[array]).clip(0, 1)))
             yield f"Array {array} has turned by roughly {degrees:.0f} degrees, or its phases have a new slope."
         if terms is not None and abs(turn := np.degrees(terms[TURN])) >= 0.05:
             yield f"Array {array} has turned by {abs(turn):.1f} degrees {_sense(turn, found)}".strip() + "."
