@@ -110,6 +110,16 @@ def test_idle_users_are_forgotten_and_their_number_is_bounded(name):
     assert len(tracker) == 5
 
 
+def test_a_locator_of_your_own_is_tracked_at_its_own_scale():
+    class Level:
+        def locate(self, measurements):
+            return abs(measurements.csi[:, 0, :2, 0])
+
+    given = sample("cell.pca")[1]
+    model = cc.fit(given, lambda measurements, seed: Level())
+    assert_same(fed(model.tracker(), given, [1, 4])[0], model.estimate(given, causal=True))
+
+
 def test_mistakes_of_the_caller_are_named():
     model, given = walk("cell.pca")
     tracker, csi = model.tracker(), given.csi
