@@ -10,7 +10,7 @@ from channelchart.positioning.likelihood import Likelihood, renumbered
 from channelchart.positioning.solver.motion import Chain
 
 _WALK_CELLS, _MOST_SKIPPED = 2.5, 16  # A user goes about this far between the samples that are searched.
-_SHARP_CELLS = 1.5  # A posterior with a smaller spread has one peak.
+_SHARP_CELLS = 1.15  # A posterior with a smaller spread has one peak. From about 1.5, skipping can change the answer.
 _CONTEXT = 3  # Searched samples on either side that inform a doubtful stretch.
 
 
