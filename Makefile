@@ -12,7 +12,7 @@ demo: .venv/installed
 
 # One thread a process, because the tests run on all cores.
 test: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder -q
 
 check: .venv/installed-dev .venv/numpy-stubs
 	$(BIN)/ruff check .

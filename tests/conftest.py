@@ -14,6 +14,13 @@ from channelchart.measurements import Measurements
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
+SLOW = ("tests/methods/", "tests/test_", "tests/experiments/")
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files go first, so that the quick ones even out the workers at the end."""
+    items.sort(key=lambda item: not item.nodeid.startswith(SLOW))
+
 
 @dataclass
 class Outcome:

@@ -1,6 +1,7 @@
 """Runs the Python examples of the README and of every docs page, each page's in order."""
 
 import re
+import runpy
 import shutil
 import sys
 from pathlib import Path
@@ -57,7 +58,8 @@ def simulators(monkeypatch, random_csi):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_the_examples_of_a_page_run(page, readers_own, simulators):
+def test_the_examples_of_a_page_run(page, readers_own, simulators, monkeypatch):
+    runpy.run_path(ROOT / "tests/short_training.py")["shorten"](monkeypatch.setattr)
     names = readers_own | simulators | {"__name__": __name__}
     for example in EXAMPLE.findall(page.read_text()):
         exec(compile(example, str(page), "exec"), names)
