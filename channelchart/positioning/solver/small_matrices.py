@@ -30,7 +30,8 @@ def inverse(matrices: np.ndarray) -> np.ndarray:
 def eigh(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """As `np.linalg.eigh`, but for the signs of the axes."""
     if matrices.shape[1] != 2 or len(matrices) < _MANY:
-        return np.linalg.eigh(matrices)
+        values, vectors = np.linalg.eigh(matrices)
+        return values, vectors
     first, second, shared = matrices[:, 0, 0], matrices[:, 1, 1], matrices[:, 1, 0]
     middle, half = (first + second) / 2, (first - second) / 2
     reach, angle = np.hypot(half, shared), np.arctan2(shared, half) / 2
