@@ -12,7 +12,7 @@ from channelchart.measurements import Anchors, Measurements
 from channelchart.methods.auto.radius import Familiarity
 from channelchart.methods.auto.splits import folds, runs, some_runs
 
-QUICK = {"cells": 900, "folds": 3}
+QUICK = {"cells": 900, "folds": 2}
 THREE_CELLS = {
     "arrays": [
         {"layout": "line", "antennas": 16, "position_m": place, "azimuth_deg": turn}
@@ -241,8 +241,9 @@ def test_a_chart_is_evidence_that_locates_without_torch(tmp_path):
     mixing = np.linalg.qr(np.random.default_rng(0).normal(size=(4, 8, 16)).view(complex))[0]  # No plane wave is left.
     given = replace(hall.measurements, csi=mixing @ hall.measurements.csi, antenna_positions_m=None)
     anchors = Anchors(np.arange(0, 1000, 130), hall.positions[::130])
-    charted = cc.fit(given, anchors=anchors, settings=QUICK)
-    without = cc.fit(given, anchors=anchors, settings=QUICK | {"evidence": ["power", "similarity"]})
+    settings = QUICK | {"folds": 3}  # With two, the chart is weighed too roughly to gain.
+    charted = cc.fit(given, anchors=anchors, settings=settings)
+    without = cc.fit(given, anchors=anchors, settings=settings | {"evidence": ["power", "similarity"]})
     assert "chart (weight" in charted.notes[0]
     with_chart, without_chart = (errors(one, given, hall.positions[:, :2]).mean() for one in (charted, without))
     assert with_chart < 0.9 * without_chart

@@ -1,18 +1,32 @@
 """What must hold for every method: no use of the truth, and the right result on inputs that break other tools."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
 
 import channelchart as cc
+from channelchart.methods.auto import chart_start
 from channelchart.methods.registry import METHOD_NAMES, get_method
 
-QUICK = {"steps": 40, "layers": [16], "restarts": 1, "cells": 400, "folds": 2}
+QUICK = {"steps": 40, "layers": [16], "restarts": 1, "batch_size": 64, "cells": 400, "folds": 2}
 # `auto` has other evidence to work with in each kind of dataset, so it is tried on each.
 CASES = [(name, "anchored") for name in METHOD_NAMES] + [("auto", site) for site in ("surveyed", "blind", "one-cell")]
 pytestmark = pytest.mark.parametrize(("method", "site"), CASES)
+
+
+def quick_settings(method):
+    return {name: value for name, value in QUICK.items() if name in get_method(method).settings.model_fields}
+
+
+@pytest.fixture(autouse=True)
+def quick_chart_in_auto(monkeypatch):
+    """`auto` has no settings for the chart that it may train."""
+    for name in ("geodesic", "plain"):
+        method = get_method(name)
+        settings = partial(method.settings, **quick_settings(name))
+        monkeypatch.setattr(chart_start, name.upper(), replace(method, settings=settings))
 
 
 @cache
@@ -20,6 +34,9 @@ def dataset(site):
     if site == "one-cell":
         return cc.simulate("berlin-los", overrides={"users.count": 320, "arrays.antennas": 16})
     data = cc.simulate("hall", overrides={"users.count": 240, "radio.subcarriers": 8, "tracks.interval_s": 0.8})
+    given = data.measurements
+    three = replace(given, csi=given.csi[:, :3], antenna_positions_m=given.antenna_positions_m[:3])
+    data = cc.Dataset(three, data.positions)
     if site == "blind":
         return changed(data, antenna_positions_m=None)
     return data if site == "surveyed" else data.with_anchors(data.reveal_anchors(0.15))
@@ -30,8 +47,7 @@ def changed(data, **fields):
 
 
 def fitted(method, data):
-    known = get_method(method).settings.model_fields
-    return cc.fit(data, method, settings={name: value for name, value in QUICK.items() if name in known})
+    return cc.fit(data, method, settings=quick_settings(method))
 
 
 @cache

@@ -8,9 +8,9 @@ import pytest
 
 import channelchart as cc
 
-QUICK = {"cells": 600, "folds": 3}
+QUICK = {"cells": 600, "folds": 2}
 SITES = {
-    "hall": ("hall", {"users.count": 600, "radio.subcarriers": 16}),
+    "hall": ("hall", {"users.count": 400, "radio.subcarriers": 16}),
     "cells": ("four-cells", {"users.count": 640, "radio.subcarriers": 4, "arrays.rows": 2}),
 }
 MOST_ANCHORS = 200

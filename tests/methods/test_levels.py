@@ -7,7 +7,7 @@ import pytest
 
 import channelchart as cc
 
-QUICK = {"cells": 900}
+QUICK = {"cells": 900, "folds": 2}
 
 
 def building(seed, receivers=10, floors=1, sensitivity_db=-200, users=8, steps=60):
@@ -134,7 +134,7 @@ def test_a_few_anchors_on_floors_give_heights_unless_no_evidence_could():
 
 
 def test_antennas_spread_over_a_ceiling_give_metres_with_or_without_anchors():
-    data = cc.simulate("ceiling", 126, overrides={"users.count": 600})
+    data = cc.simulate("ceiling", 126, overrides={"users.count": 400})
     for anchors in (data.reveal_anchors(0), data.reveal_anchors(0.04)):
         model = cc.fit(data, anchors=anchors, settings=QUICK)
         assert located(model, replace(data.measurements, anchors=None), data.positions)[0] < 1.5

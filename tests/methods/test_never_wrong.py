@@ -9,8 +9,8 @@ import channelchart as cc
 from channelchart.methods.auto.wrong_anchors import implausible
 from channelchart.positioning.solver import Tracks
 
-QUICK = {"cells": 900, "evidence": ["bearings", "power", "similarity"]}
-SMALL = {"users.count": 1024, "radio.subcarriers": 4, "arrays.rows": 1}
+QUICK = {"cells": 900, "folds": 3, "evidence": ["bearings", "power", "similarity"]}
+SMALL = {"users.count": 800, "radio.subcarriers": 4, "arrays.rows": 1}
 
 
 @pytest.fixture(scope="module")
@@ -78,8 +78,8 @@ def test_only_a_detour_that_no_user_could_make_is_implausible():
 
 @pytest.mark.parametrize("has_survey", [True, False])
 def test_gps_fixes_do_not_make_their_file_worse(model, cells, bare, has_survey):
-    index = np.arange(0, 1024, 4)
-    fixes = cc.Anchors(index, cells.positions[index, :2] + np.random.default_rng(0).normal(0, 8, (256, 2)), 8)
+    index = np.arange(0, 800, 4)
+    fixes = cc.Anchors(index, cells.positions[index, :2] + np.random.default_rng(0).normal(0, 8, (200, 2)), 8)
     given = replace(bare, anchors=fixes, antenna_positions_m=bare.antenna_positions_m if has_survey else None)
     fitted = cc.fit(given, settings=QUICK)
     found, without = fitted.estimate(given), errors(model.estimate(bare), cells.positions).mean()

@@ -14,6 +14,7 @@ from channelchart.metrics import align, position_errors
 
 QUICK = {"restarts": 1, "steps": 200}
 TINY = {"restarts": 1, "steps": 30}
+QUICK_AUTO = {"cells": 600, "folds": 2}
 
 
 @cache
@@ -153,7 +154,7 @@ def test_a_folded_or_collapsed_chart_is_known_without_the_truth():
 
 
 def test_auto_finds_metres_from_antenna_positions_despite_their_calibration():
-    model = cc.fit(hall(600), settings={"cells": 600})
+    model = cc.fit(hall(600), settings=QUICK_AUTO)
     assert model.in_metres
     assert "delays (weight" in model.notes[0]
     assert error_m(model, hall(600), "none") < 0.12
@@ -163,17 +164,17 @@ def test_auto_drops_the_delays_if_the_clock_is_not_shared_after_all():
     given = hall(600).measurements
     offsets_s = np.random.default_rng(0).uniform(0, 300e-9, (600, 4, 1, 1))
     data = changed(hall(600), csi=given.csi * np.exp(-2j * np.pi * offsets_s * given.frequencies_hz))
-    model = cc.fit(data, settings={"cells": 600})
+    model = cc.fit(data, settings=QUICK_AUTO)
     assert "delays" not in model.notes[0]
     assert error_m(model, data, "none") < 0.3
 
 
 @pytest.mark.parametrize("surveyed", [False, True])
 def test_auto_surveys_arrays_whose_antennas_have_any_order_and_phase(surveyed, tmp_path):
-    rng, given = np.random.default_rng(0), hall().measurements
+    rng, given = np.random.default_rng(0), hall(900).measurements
     csi = given.csi[:, :, rng.permutation(8)] * np.exp(2j * np.pi * rng.random((4, 8, 1)))
-    data = changed(hall(), csi=csi, antenna_positions_m=given.antenna_positions_m if surveyed else None)
-    cc.fit(data, settings={"cells": 600}).save(tmp_path / "m.safetensors")
+    data = changed(hall(900), csi=csi, antenna_positions_m=given.antenna_positions_m if surveyed else None)
+    cc.fit(data, settings=QUICK_AUTO).save(tmp_path / "m.safetensors")
     model = cc.load_model(tmp_path / "m.safetensors")
     assert model.in_metres == surveyed
     assert error_m(model, data, "none" if surveyed else "similarity") < 0.2
@@ -187,6 +188,6 @@ def test_auto_keeps_the_geodesic_chart_where_the_antennas_form_no_array():
     rng, data = np.random.default_rng(0), hall(600)
     mixing = np.linalg.qr(rng.normal(size=(4, 8, 16)).view(complex))[0]
     data = changed(data, csi=mixing @ data.measurements.csi, antenna_positions_m=None, shared_clock=False)
-    model = cc.fit(data, settings={"cells": 600})
+    model = cc.fit(data, settings=QUICK_AUTO)
     assert "bearings" not in model.notes[0] and "`geodesic` chart" in " ".join(model.notes)
     assert error_m(model, data) < 1.0
