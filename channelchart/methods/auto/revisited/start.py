@@ -20,7 +20,7 @@ from channelchart.positioning.calibration.deployment import Deployment
 from channelchart.positioning.pose_graph.bearing_field import lay_out_by_bearings
 from channelchart.support.seeds import stream
 
-_MOST_STRAIN = 0.5  # Positions that are more strained than this are no walk.
+_MOST_STRAIN = 0.36  # Good bearings leave about 0.3. With more, whole aisles lie where reflections put them.
 _TRUSTED, _DOUBTED = 4.0, 2.0  # The measurements that a place counts as.
 _IN_THE_OPEN = 0.97  # The share of links with a direct path, above which revisits add nothing to the bearings.
 _OFTEN_MET = 0.17  # Of the places. Reflections make three bearings meet at fewer.
