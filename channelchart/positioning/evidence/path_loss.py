@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg.lapack import dsytrd
 from scipy.spatial.distance import cdist
 
 from channelchart.positioning.belief import Belief
@@ -133,13 +134,19 @@ def find_source(levels_db: np.ndarray, positions: np.ndarray, surveyed_m: np.nda
 
 def _best_ratio(correlation: np.ndarray, residuals: np.ndarray, scale: np.ndarray) -> tuple[float, float, float]:
     """For residuals (n,) of covariance noise (ratio correlation + diag(scale⁻²)): the least -2 log-likelihood, and
-    the noise and ratio that reach it. One eigendecomposition serves all ratios."""
+    the noise and ratio that reach it. One reduction to a tridiagonal matrix serves all ratios."""
     count = len(residuals)
-    values, vectors = np.linalg.eigh(correlation * scale * scale[:, None])
-    spectra = 1 + _SHADOW_RATIOS[:, None] * np.maximum(values, 0)
-    squares = (vectors.T @ (scale * residuals)) ** 2
-    noises = (squares / spectra).sum(1) / max(count - 2, 1) + _LEAST_VARIANCE
-    costs = count * np.log(noises) + np.log(spectra).sum(1) - 2 * np.log(scale).sum()
+    # With the residuals as a border, the reduction turns them onto its first axis.
+    bordered = np.zeros((count + 1, count + 1), order="F")
+    bordered[1:, 0], bordered[1:, 1:] = scale * residuals, correlation * scale * scale[:, None]
+    _, diagonal, beside, _, _ = dsytrd(bordered, lower=True, lwork=32 * (count + 1), overwrite_a=True)
+    # Eliminating from the last row up leaves pivots whose product is the determinant, and 1 / inverse[0, 0] on top.
+    pivots = 1 + _SHADOW_RATIOS * diagonal[1:, None]
+    couplings = (_SHADOW_RATIOS * beside[1:, None]) ** 2
+    for row in reversed(range(count - 1)):
+        pivots[row] -= couplings[row] / pivots[row + 1]
+    noises = beside[0] ** 2 / pivots[0] / max(count - 2, 1) + _LEAST_VARIANCE
+    costs = count * np.log(noises) + np.log(pivots).sum(0) - 2 * np.log(scale).sum()
     best = (costs + _SHADOW_PRICE * (_SHADOW_RATIOS > 0)).argmin()
     return float(costs[best] + _SHADOW_PRICE * (best > 0)), float(noises[best]), float(_SHADOW_RATIOS[best])
 
