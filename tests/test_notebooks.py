@@ -13,7 +13,7 @@ SMALLER = {
         "< 2700": "< 200",
     },
     "compare-methods": {"CHANGES = {}": 'CHANGES = {"users.count": 300, "arrays.antennas": 8}'},
-    "floor-plan-to-chart": {"count = 400": "count = 160", '"auto")': '"auto", settings={"cells": 400, "folds": 2})'},
+    "floor-plan-to-chart": {"count = 400": "count = 160"},
     "one-cell-to-four": {
         '"users.count": 1280, "radio.subcarriers": 8': '"users.count": 256, "radio.subcarriers": 2, "arrays.rows": 1'
     },

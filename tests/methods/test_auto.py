@@ -135,7 +135,8 @@ def test_unknown_phase_errors_are_calibrated(small_dataset):
     assert mended < 1.2 * clean
 
 
-def test_a_few_anchors_pin_a_chart_that_was_learned_without_them():
+def test_a_few_anchors_pin_a_chart_that_was_learned_without_them(set_chart_of_auto):
+    set_chart_of_auto(restarts=1)
     hall = cc.simulate("hall", seed=0, overrides={"users.count": 800, "radio.subcarriers": 16})
     given, index = replace(hall.measurements, antenna_positions_m=None), np.arange(50, 800, 150)
     pinned = cc.fit(given, anchors=Anchors(index, hall.positions[index]), settings=QUICK)
@@ -236,7 +237,8 @@ def test_one_miswired_array_is_named_and_the_others_carry_on():
     assert errors(miswired, replace(hall.measurements, csi=csi), hall.positions[:, :2]).mean() < 0.15
 
 
-def test_a_chart_is_evidence_that_locates_without_torch(tmp_path):
+def test_a_chart_is_evidence_that_locates_without_torch(set_chart_of_auto, tmp_path):
+    set_chart_of_auto(restarts=1)
     hall = cc.simulate("hall", overrides={"users.count": 1000, "radio.subcarriers": 16})
     mixing = np.linalg.qr(np.random.default_rng(0).normal(size=(4, 8, 16)).view(complex))[0]  # No plane wave is left.
     given = replace(hall.measurements, csi=mixing @ hall.measurements.csi, antenna_positions_m=None)

@@ -1,13 +1,12 @@
 """What must hold for every method: no use of the truth, and the right result on inputs that break other tools."""
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import pytest
 
 import channelchart as cc
-from channelchart.methods.auto import chart_start
 from channelchart.methods.registry import METHOD_NAMES, get_method
 
 QUICK = {"steps": 40, "layers": [16], "restarts": 1, "batch_size": 64, "cells": 400, "folds": 2}
@@ -16,17 +15,9 @@ CASES = [(name, "anchored") for name in METHOD_NAMES] + [("auto", site) for site
 pytestmark = pytest.mark.parametrize(("method", "site"), CASES)
 
 
-def quick_settings(method):
-    return {name: value for name, value in QUICK.items() if name in get_method(method).settings.model_fields}
-
-
 @pytest.fixture(autouse=True)
-def quick_chart_in_auto(monkeypatch):
-    """`auto` has no settings for the chart that it may train."""
-    for name in ("geodesic", "plain"):
-        method = get_method(name)
-        settings = partial(method.settings, **quick_settings(name))
-        monkeypatch.setattr(chart_start, name.upper(), replace(method, settings=settings))
+def quick_chart_in_auto(set_chart_of_auto):
+    set_chart_of_auto(**QUICK)
 
 
 @cache
@@ -47,7 +38,8 @@ def changed(data, **fields):
 
 
 def fitted(method, data):
-    return cc.fit(data, method, settings=quick_settings(method))
+    known = get_method(method).settings.model_fields
+    return cc.fit(data, method, settings={name: value for name, value in QUICK.items() if name in known})
 
 
 @cache

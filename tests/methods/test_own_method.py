@@ -40,6 +40,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine.py").write_text(MINE)
     (tmp_path / "neighbour.py").write_text("SHIFT = 0")
+    sys.modules.pop("mine", None)  # Other tests load files of that name too.
     yield tmp_path
     for name in ("mine", "neighbour"):
         sys.modules.pop(name, None)

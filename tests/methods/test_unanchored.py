@@ -170,7 +170,8 @@ def test_auto_drops_the_delays_if_the_clock_is_not_shared_after_all():
 
 
 @pytest.mark.parametrize("surveyed", [False, True])
-def test_auto_surveys_arrays_whose_antennas_have_any_order_and_phase(surveyed, tmp_path):
+def test_auto_surveys_arrays_whose_antennas_have_any_order_and_phase(surveyed, set_chart_of_auto, tmp_path):
+    set_chart_of_auto(restarts=1)
     rng, given = np.random.default_rng(0), hall(900).measurements
     csi = given.csi[:, :, rng.permutation(8)] * np.exp(2j * np.pi * rng.random((4, 8, 1)))
     data = changed(hall(900), csi=csi, antenna_positions_m=given.antenna_positions_m if surveyed else None)
@@ -184,7 +185,8 @@ def test_auto_surveys_arrays_whose_antennas_have_any_order_and_phase(surveyed, t
         np.testing.assert_array_equal(model.locate(data.with_anchors(data.reveal_anchors(0.1))), chart)
 
 
-def test_auto_keeps_the_geodesic_chart_where_the_antennas_form_no_array():
+def test_auto_keeps_the_geodesic_chart_where_the_antennas_form_no_array(set_chart_of_auto):
+    set_chart_of_auto(restarts=1)
     rng, data = np.random.default_rng(0), hall(600)
     mixing = np.linalg.qr(rng.normal(size=(4, 8, 16)).view(complex))[0]
     data = changed(data, csi=mixing @ data.measurements.csi, antenna_positions_m=None, shared_clock=False)
