@@ -163,7 +163,7 @@ class AoaModel:
 
 
 def mixture_density(
-    constants: np.ndarray, cosines: Sequence[np.ndarray], blur: np.ndarray, periods: np.ndarray
+    constants: np.ndarray, cosines: Sequence[np.ndarray] | np.ndarray, blur: np.ndarray, periods: np.ndarray
 ) -> np.ndarray:
     """p(link | u) (...) from `AoaModel.constants` (2 + 2 axes, paths, ...), for one array or for a stack of them.
 

@@ -142,7 +142,7 @@ class TdoaModel:
 
     def with_cables_of(self, arrivals: ArrivalTimes, positions: np.ndarray) -> Self:
         """With the cable delays that users at these positions (n, 2) agree on most, however long the cables are."""
-        excess_m = arrivals.ranges_m - np.column_stack(arrivals.distances(positions))
+        excess_m = arrivals.ranges_m - np.column_stack(list(arrivals.distances(positions)))
         # As phases round the period, the delays are the leading eigenvector, and the user's clock cancels.
         turns = arrivals.los * np.exp(2j * np.pi * excess_m / self.period_m)
         leading = np.linalg.eigh(turns.T @ turns.conj())[1][:, -1]
@@ -160,7 +160,7 @@ class TdoaModel:
     def best_scale(self, arrivals: ArrivalTimes, points: np.ndarray) -> float:
         """The metres in one unit of a chart with these points (samples, 2) and centres, whatever the cable delays."""
         rows = slice(None, None, 1 + len(points) // 500)
-        distances = np.column_stack(arrivals.distances(points[rows]))
+        distances = np.column_stack(list(arrivals.distances(points[rows])))
         scales = np.geomspace(self.reach_m / 50, 2 * self.period_m, 200) / points.std(0).max()
         excess_m, scores = arrivals.ranges_m[rows] - scales[:, None, None] * distances, np.zeros(len(scales))
         # Long waves tolerate a bent chart, and short ones are exact. Each divides the period, so wraps do no harm.
