@@ -204,7 +204,7 @@ def test_a_package_adds_a_method_by_entry_point(small_dataset, folder):
     (info := folder / "mine-1.0.dist-info").mkdir()
     (info / "METADATA").write_text("Name: mine\nVersion: 1.0")
     (info / "entry_points.txt").write_text("[channelchart.methods]\ncentre = mine:ours\npca = mine:ours")
-    sys.path.append(str(folder))
+    sys.path.insert(0, str(folder))  # Ahead of the folders of other tests, which have a mine.py too.
     assert method_names() == (*METHOD_NAMES, "centre") and "mine" not in sys.modules
     assert cc.fit(small_dataset, "centre", settings={"scale": 0}).locate(small_dataset).max() == 0
     assert not refer_to("pca").is_own
