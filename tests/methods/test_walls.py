@@ -6,7 +6,7 @@ import shapely
 from shapely.affinity import affine_transform, scale, translate
 
 import channelchart as cc
-from channelchart.methods.auto.wrong_plan import check_moves, check_plan
+from channelchart.methods.auto.wrong_plan import check_moves, checked_plan
 from channelchart.positioning import Grid, Walls
 
 
@@ -37,12 +37,13 @@ def test_users_behind_walls_are_located_inside_the_plan_and_within_their_radius(
 def checked(plan, office):
     positions = office.positions[:, :2] + np.random.default_rng(0).normal(0, 0.2, (len(office.positions), 2))
     centres_m = office.measurements.antenna_positions_m.mean(1)[:, :2]
-    check_plan(Walls.of(plan), positions, np.full(len(positions), 0.45), centres_m)
+    return checked_plan(Walls.of(plan), positions, np.full(len(positions), 0.45), centres_m)
 
 
 def test_the_right_plan_passes_and_so_does_one_of_the_whole_building(office, plan):
     checked(plan, office)
-    checked(shapely.union_all([plan, translate(plan, 24), shapely.box(0, 17, 48, 80)]), office)
+    building = shapely.union_all([plan, translate(plan, 24), shapely.box(0, 17, 48, 500)])
+    assert checked(building, office).clearance(np.array([3.5, 6])) > 0.25  # A door stays open.
 
 
 @pytest.mark.parametrize(

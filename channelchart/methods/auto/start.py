@@ -14,7 +14,7 @@ from channelchart.methods.auto.poses import from_site
 from channelchart.methods.auto.range_start import range_start, surveyed_ranges
 from channelchart.methods.auto.revisited.start import revisit_start
 from channelchart.methods.auto.study import Study
-from channelchart.methods.auto.wrong_plan import check_plan
+from channelchart.methods.auto.wrong_plan import checked_plan
 from channelchart.methods.unanchored.samples import is_tracked
 from channelchart.positioning import Chain, Motion
 from channelchart.positioning.calibration.line_of_sight import LineOfSight
@@ -32,7 +32,7 @@ _CLEARLY_BETTER = 1.2  # Learned poses fit some multipath too, so they must win 
 
 def find_start(study: Study, measurements: Measurements, device: str) -> Start:
     """From revisits behind walls, and otherwise from the arrays, the anchors or a chart. A floor plan is checked."""
-    plan, network = study.measurements.floor_plan, Network.of(study) if _is_behind_walls(study) else None
+    network, plan = Network.of(study) if _is_behind_walls(study) else None, study.measurements.floor_plan
     walls = None if plan is None else Walls.of(plan)
     arrays = from_site(study, trusts_survey=network is not None)
     direct = arrays if arrays and arrays.deployment.can_triangulate else None
@@ -42,8 +42,7 @@ def find_start(study: Study, measurements: Measurements, device: str) -> Start:
     if walls is None or not start.in_metres:
         return start
     centres_m = start.arrays.deployment.centres_m[:, :2] if start.arrays else np.zeros((0, 2))
-    check_plan(walls, start.belief.positions, start.belief.radius(), centres_m)
-    return replace(start, walls=walls)
+    return replace(start, walls=checked_plan(walls, start.belief.positions, start.belief.radius(), centres_m))
 
 
 def _is_behind_walls(study: Study) -> bool:

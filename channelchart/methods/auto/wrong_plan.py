@@ -1,15 +1,14 @@
 """Refuses a floor plan that is in another frame or unit than the site, by users who were placed without it."""
 
-from collections.abc import Iterator
-
 import numpy as np
+import shapely
 
 from channelchart.positioning import Grid, Walls
 from channelchart.support.errors import InputError
 
 _UNITS = {"millimetres": 0.001, "centimetres": 0.01, "inches": 0.0254, "feet": 0.3048, "kilometres": 1000.0}
 _ABOUT_ALIKE = 1.4  # A factor between the sizes of a site and of its plan. The units above differ by 2.5 or more.
-_LARGEST = 30.0  # Times the site's size. In a larger plan, the site's doors and walls are not resolved.
+_LARGEST = 30.0  # Times the site's size. A larger plan is likelier to be in a smaller unit.
 _FAR_OUTSIDE = 0.25  # Of the samples: so many beyond their radius from the plan are no matter of chance.
 _STILL_OUTSIDE = 0.1  # Of the samples, once the plan has pulled them in.
 _CLEARLY_BETTER, _LEAST_GAIN = 0.55, 0.025  # Another placing leaves this part of the misfit, and so much less a sample.
@@ -17,15 +16,26 @@ _CELLS, _TURN_DEG = 90_000, 10
 _FARTHEST_SHIFT = 0.2  # Of the site's size.
 
 
-def check_plan(walls: Walls, positions: np.ndarray, radii_m: np.ndarray, landmarks_m: np.ndarray) -> None:
-    """For users at these positions (n, 2) with these 90% radii (n,), and arrays or anchors at `landmarks_m` (k, 2).
+def checked_plan(walls: Walls, positions: np.ndarray, radii_m: np.ndarray, landmarks_m: np.ndarray) -> Walls:
+    """The plan round users at these positions (n, 2), with these 90% radii (n,), and arrays at `landmarks_m` (k, 2).
 
     Raises:
         InputError: if the plan has another size, lies elsewhere, or fits the users far better when it is moved.
     """
-    site_m = np.r_[np.quantile(positions, [0.01, 0.99], axis=0), landmarks_m]
-    for problem in _problems(walls, positions, radii_m, np.ptp(site_m, axis=0)):
-        raise _mismatch(problem)
+    site = np.r_[np.quantile(positions, [0.01, 0.99], axis=0), landmarks_m]
+    plan_m, site_m = np.ptp(walls.corners_m, axis=0), np.ptp(site, axis=0) + 1e-9
+    sizes = f"it spans {plan_m[0]:.4g} by {plan_m[1]:.4g}, and the site {site_m[0]:.3g} by {site_m[1]:.3g} m"
+    for unit, metres in _UNITS.items():
+        if abs(np.log(metres * plan_m / site_m)).max() < np.log(_ABOUT_ALIKE):
+            raise _mismatch(f"{sizes}, so it seems to be in {unit} (if it is not, cut it down to the site)")
+    if plan_m.max() > _LARGEST * site_m.max():
+        raise _mismatch(f"{sizes} (if its unit is right, cut it down to the site)")
+    near = walls.near(site)
+    outside = np.mean(~shapely.dwithin(near.plan, shapely.points(positions), radii_m)) if near else 1.0
+    if near is None or outside > _FAR_OUTSIDE:
+        raise _mismatch(f"{outside:.0%} of the samples lie well outside it; {sizes}")
+    _check_placing(near, positions, float(np.median(radii_m)))
+    return near
 
 
 def check_moves(walls: Walls, positions: np.ndarray, radii_m: np.ndarray, with_plan: np.ndarray) -> None:
@@ -48,22 +58,7 @@ def _mismatch(problem: str) -> InputError:
     )
 
 
-def _problems(walls: Walls, positions: np.ndarray, radii_m: np.ndarray, site_m: np.ndarray) -> Iterator[str]:
-    plan_m = np.ptp(walls.corners_m, axis=0)
-    sizes = f"it spans {plan_m[0]:.4g} by {plan_m[1]:.4g}, and the site {site_m[0]:.3g} by {site_m[1]:.3g} m"
-    for unit, metres in _UNITS.items():
-        if abs(np.log(metres * plan_m / site_m)).max() < np.log(_ABOUT_ALIKE):
-            yield f"{sizes}, so it seems to be in {unit} (if it is not, cut it down to the site)"
-    if plan_m.max() > _LARGEST * site_m.max():
-        yield f"{sizes} (if its unit is right, cut it down to the site)"
-    beyond_m = np.linalg.norm(positions - positions.clip(*walls.corners_m), axis=1)
-    outside = np.mean(np.maximum(-walls.clearance(positions), beyond_m) > radii_m)
-    if outside > _FAR_OUTSIDE:
-        yield f"{outside:.0%} of the samples lie well outside it; {sizes}"
-    yield from _better_placings(walls, positions, float(np.median(radii_m)))
-
-
-def _better_placings(walls: Walls, positions: np.ndarray, radius_m: float) -> Iterator[str]:
+def _check_placing(walls: Walls, positions: np.ndarray, radius_m: float) -> None:
     """A sample's misfit is 1 in a wall, and fades away from it. The users are turned and mirrored about their middle,
     and shifted only a little, since they would also fit into any empty hall of a large plan."""
     from scipy.signal import correlate  # It takes half a second to import, which `locate` must not pay.
@@ -87,4 +82,4 @@ def _better_placings(walls: Walls, positions: np.ndarray, radius_m: float) -> It
     )
     if misfit < min(_CLEARLY_BETTER * declared, declared - _LEAST_GAIN):
         how = "mirrored, or with x and y swapped" if is_mirrored else "turned" if turn_deg else "shifted"
-        yield f"the users walk through its walls, as if it were {how}"
+        raise _mismatch(f"the users walk through its walls, as if it were {how}")

@@ -37,6 +37,15 @@ class Walls:
     def of(cls, plan: FloorPlan) -> Self:
         return cls(plan.wkt)
 
+    def near(self, points: np.ndarray) -> Self | None:
+        """The part round these points (n, 2), small enough for its raster to resolve doors; None if it is empty."""
+        reach_m = np.ptp(points, axis=0).max()
+        box = shapely.box(*(points.min(0) - reach_m), *(points.max(0) + reach_m))
+        if box.covers(self.plan):
+            return self
+        part = self.plan.intersection(box).buffer(0)  # Without the lines in which it only touches the box.
+        return None if part.is_empty else type(self)(part.wkt)
+
     @cached_property
     def plan(self) -> BaseGeometry:
         plan = shapely.from_wkt(self.polygon)

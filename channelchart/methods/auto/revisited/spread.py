@@ -31,8 +31,7 @@ def held_out_m(tied: Tied) -> np.ndarray:
     anchors, misses_m = tied.anchors, np.zeros(len(tied.anchors))
     for fold in range(min(_FOLDS, len(anchors))):
         is_held_out = np.arange(len(anchors)) % _FOLDS == fold
-        positions = replace(tied, anchors=anchors.chosen(~is_held_out)).moved().moved().positions
-        misses_m[is_held_out] = np.linalg.norm(positions[anchors.index] - anchors.positions_m[:, :2], axis=1)[
-            is_held_out
-        ]
+        held_out, rest = anchors.chosen(is_held_out), anchors.chosen(~is_held_out)
+        positions = replace(tied, anchors=rest).moved().moved().positions
+        misses_m[is_held_out] = np.linalg.norm(positions[held_out.index] - held_out.positions_m[:, :2], axis=1)
     return misses_m

@@ -13,7 +13,7 @@ from channelchart.methods.auto.revisited.placing import placed
 from channelchart.methods.auto.revisited.spread import held_out_m, shared_radius_m
 from channelchart.methods.auto.revisited.tying import Tied
 from channelchart.methods.auto.study import Study
-from channelchart.methods.auto.wrong_plan import check_moves, check_plan
+from channelchart.methods.auto.wrong_plan import check_moves, checked_plan
 from channelchart.metrics.alignment import align, best_map
 from channelchart.positioning import Belief, Motion, Walls
 from channelchart.positioning.calibration.deployment import Deployment
@@ -59,7 +59,7 @@ def revisit_start(study: Study, network: Network, direct: Calibrated | None, wal
     shared_m = shared_radius_m(tied, rivals)
     if walls:
         is_covered, without = network.graph.splines.is_covered, tied.positions
-        check_plan(walls, without[is_covered], shared_m[is_covered], surveyed.centres_m[:, :2])
+        walls = checked_plan(walls, without[is_covered], shared_m[is_covered], surveyed.centres_m[:, :2])
         tied, rivals = site.tied(walls, without)
         check_moves(walls, without[is_covered], shared_m[is_covered], tied.positions[is_covered])
         shared_m = shared_radius_m(tied, rivals, without if site.trusted else None)
