@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import h5py
-import numpy as np
 
 from channelchart.channels import simulate
 from channelchart.dataset import Dataset, load_dataset
@@ -53,10 +52,9 @@ class Trial:
         training = data.measurements
         if self.hold_out:
             training = training.rows(~held_out(data, self.hold_out, self.split, self.seed))
-        # Its seconds would count against whichever method comes first. On a large file, its memory matters more.
-        if isinstance(data.measurements.csi, np.ndarray):
-            import_module("torch")
         method, settings = self.entrant.method, self.entrant.settings
+        if "encoder" in method.method.parts:  # Its seconds would count against whichever network comes first.
+            import_module("torch")
         start = time.perf_counter()
         model = fit(training, method, seed=self.seed, settings=settings, device=self.device)
         fit_s = time.perf_counter() - start
