@@ -31,7 +31,7 @@ def checked_plan(walls: Walls, positions: np.ndarray, radii_m: np.ndarray, landm
     if plan_m.max() > _LARGEST * site_m.max():
         raise _mismatch(f"{sizes} (if its unit is right, cut it down to the site)")
     near = walls.near(site)
-    outside = np.mean(~shapely.dwithin(near.plan, shapely.points(positions), radii_m)) if near else 1.0
+    outside = np.mean(shapely.distance(near.plan, shapely.points(positions)) > radii_m) if near else 1.0
     if near is None or outside > _FAR_OUTSIDE:
         raise _mismatch(f"{outside:.0%} of the samples lie well outside it; {sizes}")
     _check_placing(near, positions, float(np.median(radii_m)))
