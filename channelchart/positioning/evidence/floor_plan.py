@@ -19,6 +19,7 @@ from channelchart.storage import storable
 _CELLS = 250_000  # A door is several cells wide, even in a large building.
 _OUTSIDE = 8.0  # The most that it costs in log-likelihood, so that sharp evidence can overrule a plan that is stale.
 _RAYS = 720
+_SIGHT = 1.5  # In log-odds: what a plan says of a line of sight. It knows neither heights nor materials.
 
 
 @storable("floor-plan")
@@ -105,6 +106,10 @@ class Walls:
         ends_m = np.where(has_entered & (clearance_m < grid.cell_m / 2), along_m[:, None], np.inf).min(0)
         east, north = (points - centre_m[:2]).T
         return reach_m < ends_m[np.rint(np.arctan2(north, east) / angles[1]).astype(int) % _RAYS]
+
+    def sight_log_odds(self, centre_m: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """What the plan adds (n,) to the log-odds that an array has a line of sight to points (n, 2)."""
+        return np.where(self.is_in_sight(centre_m, points), _SIGHT, -_SIGHT)
 
     def observe(self, measurements: Measurements) -> np.ndarray:
         return np.zeros((len(measurements), 0))

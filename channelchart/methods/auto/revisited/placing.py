@@ -19,7 +19,6 @@ _CELLS = 5000
 _MEMBERS = 4  # The samples that speak for a place.
 _WEIGHT = 0.5  # Neighbouring places share their reflections.
 _DOUBT = (0.1, 0.9)  # The least and the greatest chance of a line of sight that a level can give.
-_SIGHT = 1.5  # In log-odds: what a plan says of a line of sight. It knows neither heights nor materials.
 _LEVELS_FOLLOW = 0.4  # The correlation of a link's level with its closeness.
 _SPREAD = 0.05  # Of a cosine: how well a bearing from one sample holds for its whole place.
 
@@ -69,8 +68,8 @@ def _by_bearing(array: ArrayModel, link: np.ndarray, grid: Grid, walls: Walls | 
     )
     factor = np.ones(1, np.float32)
     if walls:
-        is_seen = grid.smoothed(walls.is_in_sight(array.pose.centre_m, grid.points).astype(np.float32), 1)
-        factor = np.exp(_SIGHT * (2 * is_seen - 1))
+        log_odds = walls.sight_log_odds(array.pose.centre_m, grid.points).astype(np.float32)
+        factor = np.exp(grid.smoothed(log_odds, 1))
     logs = np.log((chance * factor * ratio + 1 - chance) / (chance.mean() * factor + 1 - chance.mean()))
     return np.where(np.isfinite(link["level_db"])[:, None], logs, 0)
 

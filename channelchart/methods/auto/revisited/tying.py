@@ -23,7 +23,6 @@ _SURVEY_WEIGHT = 4.0  # Reflections repeat at every visit, and must not outvote 
 _ANCHOR_SPREAD = 0.3  # Steps: about what the splines miss.
 _HOLD = 6.0  # In spacings of the places.
 _MAP_CELLS = 1500
-_SIGHT = 1.5  # In log-odds: what a plan says of a line of sight before any link does.
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +118,7 @@ class Tied:
         grid, walls, arrays = Grid.around(self.positions, 0.1, _MAP_CELLS), self.graph.walls, []
         for (array, link), chances in zip(deployment.each(self.links), los.T, strict=True):
             assert array.line_of_sight is not None
-            hint = _SIGHT * (2 * walls.is_in_sight(array.pose.centre_m, grid.points) - 1) if walls else 0.0
+            hint = walls.sight_log_odds(array.pose.centre_m, grid.points) if walls else 0.0
             mapped = array.line_of_sight.with_map(link["level_db"], chances, self.positions, grid, hint)
             arrays.append(replace(array, line_of_sight=mapped))
         return replace(deployment, arrays=tuple(arrays))
