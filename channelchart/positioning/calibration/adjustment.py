@@ -39,7 +39,7 @@ class PositionPrior(Protocol):
 @dataclass(frozen=True, eq=False)
 class FreePositions:
     """The `prior` and the `anchors` of positions that are free to move, the `weights` (samples,) of each sample's
-    measurements, and the `survey_weight`, a factor on the precision of surveyed poses.
+    measurements, and the `survey_weight`, a factor on the precision of surveyed poses and of the cables.
 
     An exact anchor is allowed `anchor_spread_m`.
     """
@@ -114,8 +114,8 @@ class _Parameters:
         self.deployment = deployment
         spreads = [array.prior_spread.vector for array in arrays]
         strayed = [array.pose.vector - array.prior.vector for array in arrays]
-        spreads.append(np.full(len(arrays), tdoa.reach_m) if tdoa else np.zeros(0))
-        strayed.append(np.zeros_like(spreads[-1]))
+        spreads.append(np.full(len(arrays), tdoa.cable_spread_m) if tdoa else np.zeros(0))
+        strayed.append(tdoa.cables_m - tdoa.cables_m.mean() if tdoa else np.zeros(0))
         self.spreads = np.concatenate(spreads)
         self.strayed = np.concatenate(strayed) / np.where(self.spreads > 0, self.spreads, 1)
         *self.poses, self.cables = np.split(
@@ -129,6 +129,7 @@ class _Parameters:
             if array.is_surveyed:
                 precision[columns, columns] = survey_weight
                 heights.append(columns[2])
+        precision[self.cables, self.cables] = survey_weight
         if heights:
             shared = np.full((len(heights), len(heights)), 1 / len(heights))
             apart = (np.eye(len(heights)) - shared) / _OWN_HEIGHT**2

@@ -13,6 +13,7 @@ from channelchart.measurements.arrays import SPEED_OF_LIGHT_MPS, phasor
 from channelchart.positioning.likelihood import NO_BLUR, squared_distances
 from channelchart.storage import storable
 
+_MATCHED_CABLES = 0.05  # Of the noise: how far even cables that are cut alike may differ.
 _REACH_CELLS = 4  # Of delay resolution: about how late the reflections that pass for the direct path come.
 
 
@@ -89,6 +90,15 @@ class TdoaModel:
     def is_informative(self) -> bool:
         """False where the delays scatter by half a resolution cell, as they do if the clocks are not shared."""
         return bool(np.median(self.spreads_m) < 0.5 * self.reach_m / _REACH_CELLS)
+
+    @property
+    def cable_spread_m(self) -> float:
+        """The spread of the cables' prior, taken from the cables themselves (empirical Bayes).
+
+        A shift of all users explains a few centimetres as well as the cables do, so multipath decides between the two
+        unless cables that prove about equal are drawn together.
+        """
+        return float(np.hypot(self.cables_m.std(ddof=1), _MATCHED_CABLES * np.median(self.spreads_m)))
 
     @cached_property
     def pairs(self) -> list[tuple[int, int]]:
