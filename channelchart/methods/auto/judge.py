@@ -12,7 +12,7 @@ from channelchart.methods.auto.radius import Familiarity, InheritedError
 from channelchart.methods.auto.radius_fit import RadiusPrior, fit_radius
 from channelchart.methods.auto.refine import Round
 from channelchart.methods.auto.study import Study
-from channelchart.methods.auto.trial import ANCHORS_TO_COMPARE, Misses, Trial, tuned
+from channelchart.methods.auto.trial import ANCHORS_TO_COMPARE, Misses, Trial, tuned, with_fewer_rounds
 from channelchart.methods.auto.wrong_anchors import contradicted
 from channelchart.methods.unanchored.methods import best_turn
 from channelchart.positioning import Bearings, Belief, Power, combine
@@ -50,7 +50,7 @@ def judge(study: Study, start: Start, rounds: list[Round]) -> Verdict:
     radius = replace(fit_radius(start, tracks, prior, lone, tracked, causal), inherited=inherited)
     radii_m = radius(belief, replace(tracks, anchors=NO_ANCHORS), np.zeros(len(tracks), bool), causal=False)
     locator = replace(
-        locator,
+        with_fewer_rounds(locator, trial) if start.places_lone_samples else locator,
         radius=radius if start.has_scale else None,
         familiarity=_familiarity(locator, trial, belief),
         frame=None if start.in_metres else _chart_view(start, belief),

@@ -17,6 +17,8 @@ _FASTER = 1.6  # One speed serves all tracks, and too low a one loses the fast o
 _ROUGHEST = 0.6  # Of the median miss. A rougher label shows little but its own error.
 _ANCHORS_FOR_THE_MEDIAN = 300  # It gains a few per cent, which fewer cannot show.
 _RAISED, _MUTED = 1.7, 0.1  # Factors on the weights of physical models and of the rest.
+_FEW_ROUNDS, _ROWS_COMPARED = 3, 500
+_SLIGHT_MOVE, _SLIGHT_GROWTH = 0.1, 0.03  # Of the radius. Such a move adds about 1% to the error.
 
 
 class Misses(NamedTuple):
@@ -103,3 +105,17 @@ def _along_tracks(locator: AutoLocator, moving: Trial) -> dict[str, tuple[Any, .
         alternatives["pauses"] = (not locator.pauses,)
     # The grid's own answer suits posteriors with many peaks, and a lighter weight errors that persist unnoticed.
     return alternatives | {"rounds": (0,), "track_weight": (0.4, 0.15, 0.05)}
+
+
+def with_fewer_rounds(locator: AutoLocator, trial: Trial) -> AutoLocator:
+    """With few rounds of refinement, if the others hardly change some of these samples, smoothed or causal."""
+    if locator.rounds <= _FEW_ROUNDS:
+        return locator
+    quick, rows = replace(locator, rounds=_FEW_ROUNDS), np.argsort(trial.tracks.track, kind="stable")[-_ROWS_COMPARED:]
+    some = trial.part(np.isin(np.arange(len(trial.tracks)), rows))
+    for causal in (True, False):
+        rough, exact = (some.run(one, causal=causal)[0] for one in (quick, locator))
+        move_m, radius_m = np.linalg.norm(rough.positions - exact.positions, axis=1).mean(), exact.radius().mean()
+        if move_m > _SLIGHT_MOVE * radius_m or abs(rough.radius().mean() - radius_m) > _SLIGHT_GROWTH * radius_m:
+            return locator
+    return quick

@@ -19,9 +19,9 @@ class Quadrature:
 
 
 @cache
-def quadrature(dimensions: int) -> Quadrature:
-    """A sunflower spiral and its mirror image: 64 points in the plane, 256 in space."""
-    count = 2 * 4**dimensions
+def quadrature(dimensions: int, *, is_sparse: bool = False) -> Quadrature:
+    """A sunflower spiral and its mirror image: 64 points in the plane and 256 in space, or a quarter of that."""
+    count = 2 * 4**dimensions // (4 if is_sparse and dimensions > 1 else 1)
     turns = np.arange(count) + 0.5
     radii = _REACH * np.sqrt(2 * gammaincinv(dimensions / 2, turns / count))
     angles = np.pi * turns * (np.sqrt(5) - 1) / 2

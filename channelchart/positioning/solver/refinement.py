@@ -12,7 +12,7 @@ from channelchart.positioning.solver.anchors import anchor_information
 from channelchart.positioning.solver.memory import Memory
 from channelchart.positioning.solver.motion import Chain
 from channelchart.positioning.solver.motion_fit import find_turns, learn_motion
-from channelchart.positioning.solver.quadrature import quadrature
+from channelchart.positioning.solver.quadrature import Quadrature, quadrature
 from channelchart.positioning.solver.sites import Sites
 from channelchart.positioning.solver.small_matrices import times
 from channelchart.support import progress
@@ -23,6 +23,8 @@ _TRACK_DAMPING = 0.7  # Neighbours on a track update at once, and would overshoo
 # A site on a track that changed or moved by less than this share of itself is left as it is. A filter needs less care,
 # since its sites do not pull on earlier ones.
 _SLIGHT, _SLIGHT_IF_CAUSAL = 0.04, 0.25
+# A likelihood is nearly quadratic across a posterior that is much narrower than both it and a cell of the maps.
+_SMALL_SHARE, _SHARP_CELLS = 0.4, 0.7
 
 
 class Refined(NamedTuple):
@@ -39,6 +41,7 @@ def refine(
     start: Belief,
     anchors: Anchors,
     is_final: np.ndarray,
+    cell_m: float,
     *,
     causal: bool,
     learn: bool,
@@ -51,7 +54,7 @@ def refine(
     is_free = ~is_final
     is_free[anchors.index] = is_free[: len(memory.past) if memory else 0] = False
     sites = _first_sites(chain, start, anchors, origin)
-    matching = _Matching(likelihood, chain, sites, origin, is_free, _SLIGHT_IF_CAUSAL if causal else _SLIGHT)
+    matching = _Matching(likelihood, chain, sites, origin, is_free, cell_m, _SLIGHT_IF_CAUSAL if causal else _SLIGHT)
     recalled, history = memory.recall("states") if memory else np.zeros(0), []
     with progress.task("Refining positions", rounds) as advance:
         for done in range(rounds + 1):
@@ -92,9 +95,17 @@ class _Matching:
     """Updates the `sites` of the free samples in place, and skips those that have settled."""
 
     def __init__(
-        self, likelihood: Likelihood, chain: Chain, sites: Sites, origin: np.ndarray, is_free: np.ndarray, slight: float
+        self,
+        likelihood: Likelihood,
+        chain: Chain,
+        sites: Sites,
+        origin: np.ndarray,
+        is_free: np.ndarray,
+        cell_m: float,
+        slight: float,
     ) -> None:
-        self.likelihood, self.sites, self.origin, self.is_free, self.slight = likelihood, sites, origin, is_free, slight
+        self.likelihood, self.sites, self.origin, self.is_free = likelihood, sites, origin, is_free
+        self.cell_m, self.slight = cell_m, slight
         self.is_on_track, self.is_settled = np.zeros((2, chain.samples), bool)
         self.is_on_track[chain.order] = True
         self.matched_at = np.zeros_like(sites.shift)
@@ -103,12 +114,17 @@ class _Matching:
         moves = belief.positions - self.matched_at
         has_moved = np.vecdot(moves, times(self.sites.information, moves)) > self.slight**2
         due = np.flatnonzero(self.is_free & (~self.is_settled | (self.is_on_track & has_moved)))
-        blocks = row_blocks(len(due), 4 * len(quadrature(len(self.origin)).points))
-        map_threads(lambda block: self._match(belief, due[block], is_first=is_first), blocks)
+        is_smooth = self.sites.shares(belief) < _SMALL_SHARE * len(self.origin)
+        is_smooth &= belief.covariance.trace(0, 1, 2) < (_SHARP_CELLS * self.cell_m) ** 2
+        jobs = []
+        for is_sparse in (False, True):
+            rows, nodes = due[is_smooth[due] == is_sparse], quadrature(len(self.origin), is_sparse=is_sparse)
+            jobs += [(rows[block], nodes) for block in row_blocks(len(rows), 8 * len(nodes.points))]
+        map_threads(lambda job: self._match(belief, *job, is_first=is_first), jobs)
 
-    def _match(self, belief: Belief, rows: np.ndarray, *, is_first: bool) -> None:
+    def _match(self, belief: Belief, rows: np.ndarray, nodes: Quadrature, *, is_first: bool) -> None:
         now, old = belief.rows(rows), self.sites.rows(rows)
-        new, is_on_track = old.matched(self.likelihood, rows, now, self.origin), self.is_on_track[rows]
+        new, is_on_track = old.matched(self.likelihood, rows, now, self.origin, nodes), self.is_on_track[rows]
         if not is_first:
             is_settled = new.differences(old, now) <= self.slight
             if not is_on_track.all():

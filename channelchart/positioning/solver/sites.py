@@ -10,7 +10,7 @@ import numpy as np
 
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.likelihood import Likelihood
-from channelchart.positioning.solver.quadrature import Quadrature, quadrature
+from channelchart.positioning.solver.quadrature import Quadrature
 from channelchart.positioning.solver.small_matrices import eigh, inverse, times
 
 _BLUR = 0.2  # Of the posterior's narrowest spread: about the spacing of the quadrature's points.
@@ -49,12 +49,13 @@ class Sites(NamedTuple):
         squares = np.maximum(np.einsum("nij,nji->n", growth, growth) / shares, change.squared_pulls(belief))
         return np.sqrt(abs(squares / shares))
 
-    def matched(self, likelihood: Likelihood, rows: np.ndarray, now: Belief, origin: np.ndarray) -> Sites:
+    def matched(
+        self, likelihood: Likelihood, rows: np.ndarray, now: Belief, origin: np.ndarray, nodes: Quadrature
+    ) -> Sites:
         """In place of these, which are those of the `rows` whose posterior is `now`, about this origin.
 
         The work is in whitened coordinates, where the posterior is N(0, I).
         """
-        nodes = quadrature(len(origin))
         variances, axes = np.linalg.eigh(now.covariance)
         spreads = np.sqrt(np.maximum(variances, 1e-8 * variances[:, -1:]))
         colouring, whitening = (axes * spreads[:, None]).mT, axes / spreads[:, None]

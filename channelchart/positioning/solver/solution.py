@@ -88,7 +88,7 @@ def solve(
         # The grid is exact for a lone posterior wider than its cells, which may have several peaks.
         is_final = (spreads[:, 0] > cell_m) | (median & (spreads[:, -1] > 2 * cell_m))
         is_final[chain.order] = False
-        inputs = likelihood, chain, first, exact, is_final
+        inputs = likelihood, chain, first, exact, is_final, cell_m
         if memory:
             belief, chain, states = refine(*inputs, causal=causal, learn=learn, rounds=rounds, memory=memory)
             filtered = chain, states

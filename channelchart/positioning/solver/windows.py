@@ -19,6 +19,7 @@ def refine_in_windows(
     start: Belief,
     anchors: Anchors,
     is_final: np.ndarray,
+    cell_m: float,
     *,
     causal: bool,
     learn: bool,
@@ -26,13 +27,15 @@ def refine_in_windows(
 ) -> tuple[Belief, Chain]:
     """As `refine`. The first window learns the motion for all, and the chain that is returned has no turns."""
     if chain.samples <= WINDOW:
-        return refine(likelihood, chain, start, anchors, is_final, causal=causal, learn=learn, rounds=rounds)[:2]
+        return refine(likelihood, chain, start, anchors, is_final, cell_m, causal=causal, learn=learn, rounds=rounds)[
+            :2
+        ]
     order = chain.whole_order
     positions, covariance = np.empty_like(start.positions), np.empty_like(start.covariance)
     for first in range(0, len(order), WINDOW):
         span = slice(max(first - MARGIN, 0), first + WINDOW + MARGIN)
         rows = order[span]
-        inputs = start.rows(rows), anchors.among(rows, chain.samples), is_final[rows]
+        inputs = start.rows(rows), anchors.among(rows, chain.samples), is_final[rows], cell_m
         own, part = renumbered(likelihood, rows), _part(chain, span, len(rows))
         belief, part, _ = refine(own, part, *inputs, causal=causal, learn=learn and not first, rounds=rounds)
         chain, kept = replace(chain, motion=part.motion), slice(first - span.start, first - span.start + WINDOW)
