@@ -134,7 +134,7 @@ def _in_site(offered: dict[str, Any], name: str, recipe: Method, site: Site) -> 
 
         check_argument("terms", offered["terms"], Sequence[Term] | Term)
     if "evidence" in parts:
-        from channelchart.methods.auto import OwnEvidence
+        from channelchart.methods.auto.own_evidence import OwnEvidence
 
         parts["evidence"] = [OwnEvidence.of(piece, site) for piece in parts["evidence"]]
     if "constraints" in parts:

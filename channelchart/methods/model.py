@@ -12,9 +12,8 @@ from channelchart.charting.own_encoder import OwnEncoder
 from channelchart.features.own import OwnFeatures
 from channelchart.measurements import Anchors, Measurements, MeasurementsLike, as_measurements
 from channelchart.methods.history import TrainingHistory
-from channelchart.methods.own_method import OwnLocator
+from channelchart.methods.own_locator import OwnLocator
 from channelchart.methods.recipe import Estimate, LocateOptions, Locator
-from channelchart.methods.registry import register_stored_classes
 from channelchart.methods.site import Site, sample_levels, without
 from channelchart.storage.classes import build
 from channelchart.storage.model_file import interpreting, read_tree, write_tree
@@ -217,7 +216,6 @@ def load_model(
     tree = read_tree(path)
     defined = {} if code is None else defined_in(Code.at(code).module())
     with interpreting(path):
-        register_stored_classes(tree["method"])
         model = Model(**build(tree))
     for role, given in {"features": features, "encoder": encoder}.items():
         part = getattr(model.locator, role, None)

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
 from channelchart.measurements import Measurements
 from channelchart.methods.needs import Need
-from channelchart.support.settings import Settings
+
+if TYPE_CHECKING:  # Locating needs no settings, and pydantic is slow to import.
+    from channelchart.support.settings import Settings
 
 
 class Estimate(NamedTuple):
@@ -29,7 +31,7 @@ class LocateOptions(NamedTuple):
 
 
 class Locator(Protocol):
-    """The trained part of a model: a `@storable` whose classes are all imported by its method's module."""
+    """The trained part of a model: a `@storable`."""
 
     def estimate(self, measurements: Measurements, options: LocateOptions, /) -> Estimate: ...
 

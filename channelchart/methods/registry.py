@@ -3,7 +3,6 @@
 import pickle
 from collections.abc import Callable
 from functools import cached_property
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 from channelchart.support.code_digest import function_digest, pickled_with_code, source_digest
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 
 PAPER_METHODS = ("plain", "fad", "fad-mad")
 _MODULES = {
-    "auto": "auto",
+    "auto": "auto.route",
     **dict.fromkeys(PAPER_METHODS, "autoencoders"),
     **dict.fromkeys(("geodesic", "siamese", "triplet", "bilateration"), "unanchored"),
     "fingerprint": "fingerprint",
@@ -118,12 +117,6 @@ def method_name(method: MethodLike) -> str:
 
 def get_method(method: MethodLike) -> Method:
     return refer_to(method).method
-
-
-def register_stored_classes(name: str) -> None:
-    """Imports our modules whose classes a model of this method may hold, and never anyone else's."""
-    for module in [_MODULES[name]] if name in _MODULES else dict.fromkeys(_MODULES.values()):
-        import_module(f"channelchart.methods.{module}")
 
 
 def _apart(name: str) -> str:

@@ -2,19 +2,57 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, is_dataclass
+from importlib import import_module
 from typing import Any
 
 from channelchart.support.errors import InputError
 
-# Listed here because modules load on demand: a user's class must not take a tag before ours has claimed it.
-PACKAGE_TAGS = frozenset(
-    """site training-history network chart-locator baseline-locator fingerprint-locator
-    angular-features delay-taps wideband-features multipath-features slow-features own-features own-encoder
-    auto-locator error-radius familiarity heights site-watch baseline own-evidence grid motion
-    area bearings centroids chart delays elevations floor-plan inherited-error
-    power path-loss radio-map ranges similarity signature
-    array-model array-manifold pose aoa-model line-of-sight tdoa-model receiver""".split()  # noqa: SIM905
-)
+# The module of each of our classes. It loads when a file needs it, and until then no user's class may take the tag.
+PACKAGE_TAGS = {
+    "network": "charting.network",
+    "own-encoder": "charting.own_encoder",
+    "angular-features": "features.angular",
+    "multipath-features": "features.multipath",
+    "own-features": "features.own",
+    "slow-features": "features.slow",
+    "delay-taps": "features.taps",
+    "wideband-features": "features.wideband",
+    "site-watch": "methods.auto.changes",
+    "heights": "methods.auto.heights",
+    "auto-locator": "methods.auto.locator",
+    "own-evidence": "methods.auto.own_evidence",
+    "inherited-error": "methods.auto.radius",
+    "error-radius": "methods.auto.radius",
+    "familiarity": "methods.auto.radius",
+    "baseline-locator": "methods.baselines",
+    "chart-locator": "methods.chart_locator",
+    "fingerprint-locator": "methods.fingerprint",
+    "training-history": "methods.history",
+    "site": "methods.site",
+    "aoa-model": "positioning.calibration.aoa",
+    "array-model": "positioning.calibration.array_model",
+    "line-of-sight": "positioning.calibration.line_of_sight",
+    "array-manifold": "positioning.calibration.manifold",
+    "pose": "positioning.calibration.pose",
+    "receiver": "positioning.calibration.receiver",
+    "tdoa-model": "positioning.calibration.tdoa",
+    "baseline": "positioning.drift.baseline",
+    "area": "positioning.evidence.area",
+    "bearings": "positioning.evidence.bearings",
+    "centroids": "positioning.evidence.centroids",
+    "chart": "positioning.evidence.chart",
+    "delays": "positioning.evidence.delays",
+    "elevations": "positioning.evidence.elevations",
+    "floor-plan": "positioning.evidence.floor_plan",
+    "path-loss": "positioning.evidence.path_loss",
+    "power": "positioning.evidence.power",
+    "radio-map": "positioning.evidence.radio_map",
+    "ranges": "positioning.evidence.ranges",
+    "signature": "positioning.evidence.signatures",
+    "similarity": "positioning.evidence.similarity",
+    "grid": "positioning.solver.grid",
+    "motion": "positioning.solver.motion",
+}
 
 _classes: dict[str, type] = {}
 _tags: dict[type, str] = {}
@@ -60,9 +98,11 @@ def to_stored(value: Any) -> Stored:
 
 
 def build(tree: Any) -> Any:
-    """The objects that a tree describes. Only classes marked `storable`, in modules already imported, can be built."""
+    """The objects that a tree describes. Only our classes, and imported ones marked `storable`, can be built."""
 
     def built(stored: Stored) -> Any:
+        if stored.tag in PACKAGE_TAGS:
+            import_module(f"channelchart.{PACKAGE_TAGS[stored.tag]}")
         if stored.tag not in _classes:
             raise InputError(
                 f"it holds a {stored.tag!r}; if that class is your own, import its module before loading the model, "

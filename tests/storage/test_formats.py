@@ -5,9 +5,11 @@ DATASET.h5. Samples are never rewritten. Those from format 2 on are located on s
 on a track and alone, so that all they store shows in the result.
 """
 
+import re
 import sys
 from dataclasses import dataclass, fields, replace
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -100,8 +102,11 @@ def test_every_method_and_every_stored_class_has_a_sample():
     assert {cc.load_model(path).method for path in RECENT} == set(METHOD_NAMES)
     with_parts = Path(__file__).parents[1] / "methods" / "own_parts" / "model.safetensors"
     tags = {stored.tag for path in [*RECENT, with_parts] for stored in stored_objects(read_tree(path))}
-    ours = {tag for tag, kind in classes._classes.items() if kind.__module__.startswith("channelchart.")}
-    assert tags - {"sample-fence"} == ours == classes.PACKAGE_TAGS
+    source = "\n".join(path.read_text() for path in Path(cc.__file__).parent.rglob("*.py"))
+    ours = set(re.findall(r'^@storable\("(.+)"\)', source, re.MULTILINE))
+    assert tags - {"sample-fence"} == ours == set(classes.PACKAGE_TAGS)
+    for tag, module in classes.PACKAGE_TAGS.items():
+        assert import_module(f"channelchart.{module}").__name__ == classes._classes[tag].__module__
 
 
 @pytest.mark.parametrize("factor", [0.75, 1.3])

@@ -8,8 +8,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from channelchart.methods.auto.guess import Start
+from channelchart.methods.auto.observing import observe
 from channelchart.methods.auto.splits import Fold
-from channelchart.methods.auto.study import Study, observe
+from channelchart.methods.auto.study import Study
 from channelchart.positioning import (
     Belief,
     Centroids,

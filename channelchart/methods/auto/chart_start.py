@@ -7,8 +7,9 @@ import numpy as np
 from channelchart.measurements import ANCHORS_FOR_A_FRAME, Measurements
 from channelchart.methods.auto.calibrate import Calibrated, outline, search_grid
 from channelchart.methods.auto.guess import CHART_ERROR, Charted, Frame, Start
+from channelchart.methods.auto.observing import observe
 from channelchart.methods.auto.poses import from_chart
-from channelchart.methods.auto.study import Study, observe
+from channelchart.methods.auto.study import Study
 from channelchart.methods.auto.weighted import WeightedEvidence
 from channelchart.methods.autoencoders import PLAIN
 from channelchart.methods.chart_locator import ChartLocator

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from channelchart.measurements import Measurements
-from channelchart.methods.auto.study import observe
 from channelchart.positioning import Bearings, Delays, Elevations, Evidence
 from channelchart.positioning.calibration.array_model import ArrayModel
+from channelchart.support.blocks import joined, row_blocks
+
+_BLOCKS_AT_ONCE = 32  # Of `row_blocks`: enough for evidence to share out among threads.
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +19,14 @@ class _TimedBearings(Bearings):
 
     def observe(self, measurements: Measurements) -> np.ndarray:
         return self.receiver.read(measurements, [array.manifold for array in self.arrays], toa=True)
+
+
+def observe(evidence: Evidence, measurements: Measurements) -> np.ndarray:
+    """What the evidence reads from each sample, a block at a time."""
+    blocks = list(row_blocks(len(measurements), measurements.csi[0].size // _BLOCKS_AT_ONCE))
+    if len(blocks) == 1:
+        return evidence.observe(measurements)
+    return joined((evidence.observe(measurements.rows(rows)) for rows in blocks), len(measurements))
 
 
 def observe_all(evidence: tuple[Evidence, ...], measurements: Measurements) -> list[np.ndarray]:

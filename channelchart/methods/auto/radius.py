@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from channelchart.positioning.belief import RADIUS_IN_SPREADS, Belief
 from channelchart.positioning.solver import Grid, Tracks
@@ -33,7 +33,7 @@ class InheritedError:
     def of(cls, positions: np.ndarray, radii_m: np.ndarray) -> Self:
         """From training positions (n, 2) and their radii (n,). A cell takes the mean of those nearest to it."""
         grid = Grid.around(positions, 0.1, _MAP_CELLS)
-        nearest = KDTree(positions).query(grid.points, _MAP_NEIGHBOURS)[1]
+        nearest = scipy.spatial.KDTree(positions).query(grid.points, _MAP_NEIGHBOURS)[1]
         return cls(grid, grid.smoothed(radii_m[nearest].mean(1), 1.0).astype(np.float32))
 
     def __call__(self, positions: np.ndarray) -> np.ndarray:

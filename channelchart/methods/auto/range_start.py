@@ -7,8 +7,9 @@ from scipy.special import logsumexp
 
 from channelchart.methods.auto.calibrate import search_grid
 from channelchart.methods.auto.guess import Frame, Ranged, Start
+from channelchart.methods.auto.observing import observe
 from channelchart.methods.auto.radius import overconfidence
-from channelchart.methods.auto.study import Study, observe
+from channelchart.methods.auto.study import Study
 from channelchart.methods.auto.weighted import WeightedEvidence
 from channelchart.positioning import Belief, Chain, Grid, Motion, Ranges, solve
 from channelchart.positioning.evidence.links import are_spread_out

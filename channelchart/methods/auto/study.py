@@ -15,14 +15,11 @@ from channelchart.methods.site import sample_levels
 from channelchart.positioning.calibration.deployment import Deployment
 from channelchart.positioning.calibration.front_end import FrontEnd
 from channelchart.positioning.calibration.tdoa import TdoaModel
-from channelchart.positioning.evidence import Evidence
 from channelchart.positioning.solver import Tracks
-from channelchart.support.blocks import joined, row_blocks
 from channelchart.support.seeds import stream
 
 # These bound the cost of a fit. Solving is the dear part; an anchor needs none, and only has to be read.
 _ROWS_SOLVED, _ANCHORS_SOLVED, _ROWS_READ = 5000, 1000, 30_000
-_BLOCKS_AT_ONCE = 32  # Of `row_blocks`: enough for evidence to share out among threads.
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,14 +76,6 @@ class Study:
         if self.tones_hz is None or len(deployment.arrays) < 2:
             return None
         return TdoaModel.prior(len(deployment.arrays), self.tones_hz)
-
-
-def observe(evidence: Evidence, measurements: Measurements) -> np.ndarray:
-    """What the evidence reads from each sample, a block at a time."""
-    blocks = list(row_blocks(len(measurements), measurements.csi[0].size // _BLOCKS_AT_ONCE))
-    if len(blocks) == 1:
-        return evidence.observe(measurements)
-    return joined((evidence.observe(measurements.rows(rows)) for rows in blocks), len(measurements))
 
 
 def _read(measurements: Measurements, *, toa: bool) -> Reading:

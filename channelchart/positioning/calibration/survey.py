@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from channelchart.measurements import Measurements
 from channelchart.measurements.arrays import SPEED_OF_LIGHT_MPS
@@ -71,7 +71,7 @@ def is_dense(layout: np.ndarray) -> bool:
 def spacing(places: np.ndarray) -> float:
     """The typical distance between neighbours among places (antennas, 3). Two polarisations may share one place."""
     distinct = np.unique(places, axis=0)
-    return float(np.median(KDTree(distinct).query(distinct, 2)[0][:, 1])) if len(distinct) > 1 else 0.0
+    return float(np.median(scipy.spatial.KDTree(distinct).query(distinct, 2)[0][:, 1])) if len(distinct) > 1 else 0.0
 
 
 def user_height(measurements: Measurements) -> tuple[float, float]:

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
-from scipy.spatial.transform import Rotation
+import scipy
 
 from channelchart.positioning.calibration.array_model import ArrayModel
 from channelchart.positioning.calibration.pose import Pose
@@ -25,8 +24,8 @@ _VISIBLE = 0.02  # Of a term's information: what must be left once the positions
 def changed(pose: Pose, terms: np.ndarray) -> Pose:
     """The pose after the change that these terms (TERMS,) describe."""
     level_axis = pose.axes[np.linalg.norm(pose.axes[:, :2], axis=1).argmax()] * [1, 1, 0]
-    tilt = Rotation.from_rotvec(terms[TILT] * level_axis / (np.linalg.norm(level_axis) + 1e-12))
-    axes = pose.axes @ (Rotation.from_rotvec([0, 0, terms[TURN]]) * tilt).as_matrix().T
+    tilt = scipy.spatial.transform.Rotation.from_rotvec(terms[TILT] * level_axis / (np.linalg.norm(level_axis) + 1e-12))
+    axes = pose.axes @ (scipy.spatial.transform.Rotation.from_rotvec([0, 0, terms[TURN]]) * tilt).as_matrix().T
     return Pose(pose.centre_m + np.r_[terms[MOVE], 0], axes, pose.offsets + terms[SLOPE][: len(axes)])
 
 
@@ -111,7 +110,7 @@ class Geometry:
         steps_m, moves_m = covariance @ products[..., :2, -1:].sum(1), covariance @ coupling
         direct, parts = products[..., 2:-1, 2:-1], site_parts(self.positions)
         taken_up = [np.tensordot(coupling[rows], moves_m[rows], ((0, 1), (0, 1))) for rows in parts]
-        information = np.stack([block_diag(*direct[rows].sum(0)) for rows in parts]) - taken_up
+        information = np.stack([scipy.linalg.block_diag(*direct[rows].sum(0)) for rows in parts]) - taken_up
         by_sample = products[..., 2:-1, -1].reshape(count, -1) - (coupling * steps_m).sum(1)
         scores = np.stack([by_sample[rows].sum(0) for rows in parts])
         gross = direct.sum(0).diagonal(axis1=1, axis2=2).ravel()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.spatial import ConvexHull, KDTree
+import scipy
 
 from channelchart.measurements import Measurements
 from channelchart.positioning.belief import Belief
@@ -44,13 +44,13 @@ class VisitedArea:
         users, points = np.r_[positions_m, visited_m] - grid.corner_m, grid.points - grid.corner_m
         # Three close points a position give a hull even to positions on one line.
         triangles = users[:, None] + 0.01 * grid.cell_m * np.array([[1, 0], [0, 1], [-1, -1]])
-        hull = ConvexHull(triangles.reshape(-1, 2))
+        hull = scipy.spatial.ConvexHull(triangles.reshape(-1, 2))
         sides, reach_m = _outline(hull, len(users))
         reach_m = max(reach_m, grid.cell_m / 4)
         outside = np.maximum((points @ sides[:, :2].T + sides[:, 2]).max(1), 0) / reach_m
         spacing_in_plane = np.sqrt(hull.volume / min(len(users), _MOST_POINTS))
         spacing_on_line = np.ptp(users, axis=0).max() / len(users)
-        gaps = KDTree(users).query(points)[0] / max(spacing_in_plane, spacing_on_line, reach_m)
+        gaps = scipy.spatial.KDTree(users).query(points)[0] / max(spacing_in_plane, spacing_on_line, reach_m)
         hole = 3 * np.maximum(gaps - _USUAL_GAP, 0) ** 2
         cost = np.maximum(np.minimum(outside, _OUTSIDE), np.minimum(hole, _IN_A_HOLE))
         return cls(grid, -cost.astype(np.float32), visited_m, grid.cell_m * max(grid.shape) / 10)
@@ -58,7 +58,8 @@ class VisitedArea:
     def opened(self, grid: Grid, reach_m: float) -> Self:
         """On another grid, and falling only as exp(-distance / reach_m) outside."""
         inside = self.grid.points[self.log_prior >= min(-1, self.log_prior.max())]
-        distances_m = np.maximum(KDTree(inside).query(grid.points)[0] - grid.cell_m, 0)  # A coarse cell may reach in.
+        # A coarse cell may reach in.
+        distances_m = np.maximum(scipy.spatial.KDTree(inside).query(grid.points)[0] - grid.cell_m, 0)
         return replace(
             self, grid=grid, log_prior=(-distances_m / reach_m).astype(np.float32), visited_m=self.visited_m[:0]
         )
@@ -78,7 +79,7 @@ class VisitedArea:
         return log_likelihood
 
 
-def _outline(hull: ConvexHull, count: int) -> tuple[np.ndarray, float]:
+def _outline(hull: scipy.spatial.ConvexHull, count: int) -> tuple[np.ndarray, float]:
     """The sides (k, 3) of the region of `count` users, as `hull.equations`, and about how far in m it reaches beyond.
 
     A hull cuts the corners off a room, so the smallest rectangle is used where chance explains the difference.

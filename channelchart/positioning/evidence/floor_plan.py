@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
+import scipy
 import shapely
-from scipy.ndimage import distance_transform_edt
 from shapely.geometry.base import BaseGeometry
 
 from channelchart.measurements import Measurements
@@ -65,7 +65,8 @@ class Walls:
         # A wall may be thinner than a cell.
         is_inside[grid.cells_of(shapely.get_coordinates(self.plan.boundary.segmentize(grid.cell_m / 2)))] = False
         is_inside = is_inside.reshape(grid.shape)
-        cells = distance_transform_edt(is_inside) - distance_transform_edt(~is_inside) + ~is_inside
+        inside, outside = map(scipy.ndimage.distance_transform_edt, (is_inside, ~is_inside))
+        cells = inside - outside + ~is_inside
         return grid, grid.cell_m * cells.reshape(1, -1).astype(np.float32)
 
     def clearance(self, points: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
+import scipy
 
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.likelihood import Likelihood, squared_distances
@@ -97,7 +97,7 @@ class Grid:
 
     def smoothed(self, values: np.ndarray, cells: float) -> np.ndarray:
         """A map (cells,) blurred over this many cells."""
-        return gaussian_filter(values.reshape(self.shape), cells).ravel()
+        return scipy.ndimage.gaussian_filter(values.reshape(self.shape), cells).ravel()
 
     def moments(self, weights: np.ndarray) -> Belief:
         """The mean and covariance of weights (n, cells), each spread evenly over its cell."""

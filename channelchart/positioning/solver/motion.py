@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.linalg import cho_solve_banded
+import scipy
 
 from channelchart.measurements import Timed
 from channelchart.positioning.belief import Belief
@@ -109,7 +109,7 @@ class Chain:
         if len(self.order):
             factor = banded.cholesky(*self._precision(information))
             states = np.pad(rhs[self.order], ((0, 0), (0, self.dimensions), (0, 0)))
-            solved = cho_solve_banded((factor, True), states.reshape(-1, rhs.shape[2]))
+            solved = scipy.linalg.cho_solve_banded((factor, True), states.reshape(-1, rhs.shape[2]))
             result[self.order] = solved.reshape(states.shape)[:, : self.dimensions]
         return result
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.solver.motion import Chain, Motion
@@ -31,7 +31,7 @@ def learn_motion(chain: Chain, information: np.ndarray, shift: np.ndarray) -> Mo
     first = np.clip(np.log([start.speed_mps, start.memory_s]), bounds[:, 0] + 0.8, bounds[:, 1])
     simplex = first - np.array([[0, 0], [0.4, 0], [0, 0.8]])
     options = {"initial_simplex": simplex, "xatol": 0.1, "fatol": 1.0}
-    return motion(minimize(cost, first, method="Nelder-Mead", bounds=bounds, options=options).x)
+    return motion(scipy.optimize.minimize(cost, first, method="Nelder-Mead", bounds=bounds, options=options).x)
 
 
 def cut_at_jumps(chain: Chain, belief: Belief) -> Chain:

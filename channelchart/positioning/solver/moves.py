@@ -4,10 +4,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg import toeplitz
-from scipy.sparse.linalg import splu
-from scipy.special import ive
+import scipy
 
 from channelchart.positioning.solver.grid import Grid
 
@@ -31,9 +28,9 @@ def transitions(grid: Grid, allowed: AllowedMoves | None) -> Callable[[float], T
 
 def _in_the_open(grid: Grid, variance: float) -> Transition:
     """With nothing in the way, the solution is the discrete Gaussian exp(-t) I_n(t) along each axis in turn."""
-    tails = [ive(np.arange(count), variance) for count in grid.shape]
+    tails = [scipy.special.ive(np.arange(count), variance) for count in grid.shape]
     # Cut off where float32 products would turn subnormal, which is slow.
-    kernels = [toeplitz(np.where(tail > 1e-5 * tail[0], tail, 0)).astype(np.float32) for tail in tails]
+    kernels = [scipy.linalg.toeplitz(np.where(tail > 1e-5 * tail[0], tail, 0)).astype(np.float32) for tail in tails]
 
     def spread(weights: np.ndarray) -> np.ndarray:
         for kernel in kernels:  # Each product moves the first axis to the end.
@@ -43,18 +40,20 @@ def _in_the_open(grid: Grid, variance: float) -> Transition:
     return spread
 
 
-def _along_graph(laplacian: sparse.csc_array, variance: float) -> Transition:
+def _along_graph(laplacian: scipy.sparse.csc_array, variance: float) -> Transition:
     """One implicit Euler step, which is stable however long the step."""
-    factors = splu(sparse.eye_array(laplacian.shape[0], format="csc") - variance / 2 * laplacian)
+    factors = scipy.sparse.linalg.splu(
+        scipy.sparse.eye_array(laplacian.shape[0], format="csc") - variance / 2 * laplacian
+    )
     return lambda weights: factors.solve(weights.astype(float)).astype(np.float32)
 
 
-def _laplacian(grid: Grid, allowed: AllowedMoves) -> sparse.csc_array:
+def _laplacian(grid: Grid, allowed: AllowedMoves) -> scipy.sparse.csc_array:
     cells = np.arange(len(grid.points)).reshape(grid.shape)
     axes = range(grid.dimensions)
     starts = np.concatenate([np.delete(cells, -1, axis).ravel() for axis in axes])
     ends = np.concatenate([np.delete(cells, 0, axis).ravel() for axis in axes])
     is_open = np.asarray(allowed(grid.points[starts], grid.points[ends]), float)
-    edges = sparse.csc_array((is_open, (starts, ends)), shape=(cells.size, cells.size))
+    edges = scipy.sparse.csc_array((is_open, (starts, ends)), shape=(cells.size, cells.size))
     edges = edges + edges.T
-    return sparse.csc_array(edges - sparse.diags_array(edges.sum(axis=0)))
+    return scipy.sparse.csc_array(edges - scipy.sparse.diags_array(edges.sum(axis=0)))
