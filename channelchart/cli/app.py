@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from channelchart.cli.interrupts import unwind_on_interrupts
+from channelchart.cli.startup import defer_unused_numpy
 from channelchart.support import progress
 from channelchart.support.errors import InputError
 from channelchart.version import __version__
@@ -67,6 +68,8 @@ def run(words: Sequence[str]) -> int:
 
 def main() -> None:
     unwind_on_interrupts()
+    if not {"-h", "--help", "--version"} & set(sys.argv):  # Those need no NumPy at all.
+        defer_unused_numpy()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A file's name may have letters that the terminal cannot encode.
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))
