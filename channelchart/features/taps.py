@@ -1,6 +1,7 @@
 """Delay taps around each link's strongest arrival, which no unknown clock offset can move."""
 
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -70,11 +71,10 @@ def strongest_delays(csi: np.ndarray, tones_hz: np.ndarray, oversampling: int = 
         padded = np.zeros((*csi.shape[:3], size), np.complex64)
         padded[..., bins] = _advanced(csi, mean_s, tones_hz)
         power = _summed_power(scipy.fft.ifft(padded, overwrite_x=True))
-    profile = np.sqrt(np.maximum(power, 0))
-    peak = profile.argmax(-1)[..., None]
-    around = np.take_along_axis(profile, (peak + np.arange(-1, 2)) % size, -1)
-    before, top, after = around[..., :1], around[..., 1:2], around[..., 2:]
-    place = (peak + (after - before) / np.maximum(4 * top - 2 * before - 2 * after, 1e-30))[..., 0] / size
+    peak = power.argmax(-1)
+    around = power[*_links(power), (peak + np.arange(-1, 2)[:, None, None]) % size]
+    before, top, after = np.sqrt(np.maximum(around, 0))
+    place = (peak + (after - before) / np.maximum(4 * top - 2 * before - 2 * after, 1e-30)) / size
     return mean_s + (place - np.rint(place)) / lattice_hz
 
 
@@ -122,7 +122,7 @@ class DelayTaps:
         If they `may_be_lazy`, large taps are a `LazyArray`, which takes them again at the known delays.
         """
         example, delays_s = np.zeros((1, *csi.shape[1:3], len(self.offsets_s)), np.complex64), np.empty(csi.shape[:2])
-        transform = phasor(-np.outer(self.tones_hz, self.offsets_s)) / np.float32(len(self.tones_hz))
+        transform = self._transform
 
         def taken(block: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
             aligned = _advanced(block, delays_s[rows], self.tones_hz)
@@ -139,6 +139,10 @@ class DelayTaps:
         map_threads(fill, row_blocks(len(csi), self.oversampling * csi[0].size))
         return taps, delays_s
 
+    @cached_property
+    def _transform(self) -> np.ndarray:
+        return phasor(-np.outer(self.tones_hz, self.offsets_s)) / np.float32(len(self.tones_hz))
+
 
 def leading_edges(csi: np.ndarray, tones_hz: np.ndarray, height: float) -> tuple[np.ndarray, np.ndarray]:
     """The response (samples, arrays, antennas) and delay in s where each link first rises to `height` of its peak.
@@ -149,19 +153,31 @@ def leading_edges(csi: np.ndarray, tones_hz: np.ndarray, height: float) -> tuple
     if height == 1:
         taps, delays_s = DelayTaps(tones_hz, np.zeros(1))(csi)
         return taps[..., 0], delays_s
-    width_hz = band_hz(tones_hz)
-    offsets_s = _EDGE_TAPS[abs(_EDGE_TAPS) < width_hz * delay_period_s(tones_hz) / 2] / width_hz
-    # Without a taper, a side lobe could pass for the edge.
-    taper = np.cos(np.pi * (tones_hz - (tones_hz[0] + tones_hz[-1]) / 2) / width_hz).astype(np.float32)
-    taps, peaks_s = DelayTaps(tones_hz, offsets_s)(csi * taper)
+    slope, taper = _rising_slope(tuple(tones_hz.tolist()))
+    (taps, peaks_s), offsets_s = slope(csi * taper), slope.offsets_s
     profile = np.sqrt(_summed_power(taps))
     excess = profile - height * profile[..., -1:]
-    above = np.maximum((excess > 0).argmax(-1), 1)[..., None]
-    low, high = (np.take_along_axis(excess, place, -1) for place in (above - 1, above))
-    part = np.clip(-low / np.maximum(high - low, 1e-30), 0, 1)
-    early, late = (np.take_along_axis(taps, place[..., None], -1)[..., 0] for place in (above - 1, above))
-    delays_s = offsets_s[above - 1] + part * (offsets_s[1] - offsets_s[0])
-    return early + part * (late - early), peaks_s + delays_s[..., 0]
+    below = np.maximum((excess > 0).argmax(-1) - 1, 0)
+    links, around = _links(csi), np.array([below, below + 1])
+    (low, high), (early, late) = excess[*links, around], taps[*links, :, around]
+    part = np.minimum(np.maximum(-low / np.maximum(high - low, 1e-30), 0), 1)
+    delays_s = offsets_s[below] + part * (offsets_s[1] - offsets_s[0])
+    return early + part[..., None] * (late - early), peaks_s + delays_s
+
+
+@lru_cache(maxsize=4)  # A tracker asks again for each sample.
+def _rising_slope(tones: tuple[float, ...]) -> tuple[DelayTaps, np.ndarray]:
+    """The taps up to the peak, and a taper (subcarriers,), without which a side lobe could pass for the edge."""
+    tones_hz = np.array(tones)
+    width_hz = band_hz(tones_hz)
+    offsets_s = _EDGE_TAPS[abs(_EDGE_TAPS) < width_hz * delay_period_s(tones_hz) / 2] / width_hz
+    taper = np.cos(np.pi * (tones_hz - (tones_hz[0] + tones_hz[-1]) / 2) / width_hz)
+    return DelayTaps(tones_hz, offsets_s), taper.astype(np.complex64)
+
+
+def _links(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An index that picks from each link of values (samples, arrays, ...) on its own."""
+    return np.arange(len(values))[:, None], np.arange(values.shape[1])
 
 
 def _advanced(csi: np.ndarray, delays_s: np.ndarray, tones_hz: np.ndarray) -> np.ndarray:
@@ -169,4 +185,4 @@ def _advanced(csi: np.ndarray, delays_s: np.ndarray, tones_hz: np.ndarray) -> np
 
 
 def _filled(csi: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(csi), 0, csi)
+    return np.where(np.isnan(csi), 0, csi) if np.isnan(np.vdot(csi, csi)) else csi

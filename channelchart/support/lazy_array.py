@@ -122,12 +122,17 @@ class LazyArray(NDArrayOperatorsMixin):
 
 
 def map_lazily(work: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
-    """`work(values)` for a function that treats each row on its own, without a second copy of large `values`."""
+    """`work(values)`, without a second copy of large `values`. It treats each row on its own, and gives a new array."""
     if isinstance(values, LazyArray):
         return values.map(work)
     if values.nbytes <= LARGEST_PART_BYTES:
         return work(values)
-    return LazyArray(values.__getitem__, np.arange(len(values)), values[:1]).map(work)
+
+    def read(rows: np.ndarray) -> np.ndarray:
+        is_run = len(rows) and (np.diff(rows) == 1).all()  # A slice spares `work` a copy.
+        return values[rows[0] : rows[-1] + 1] if is_run else values[rows]
+
+    return LazyArray(read, np.arange(len(values)), values[:1]).map(work)
 
 
 def _keeps_rows_first(first: Any, rest: list[Any]) -> bool:

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -54,6 +55,14 @@ class AoaModel:
         log_spreads = np.full(layout.shape[1], _PRIOR_LOG_SPREAD)
         return cls(beam_widths(layout), grating_periods(layout), log_spreads, _PRIOR_GROWTH, _PRIOR_ODDS)
 
+    @classmethod
+    def stacked(cls, models: Sequence[Self]) -> Self:
+        """Models of one rank as one, whose `constants` take links (n, models)."""
+        parts: dict[str, Any] = {
+            part.name: np.array([getattr(one, part.name) for one in models]) for part in fields(cls)
+        }
+        return cls(**parts)
+
     def with_spread(self, spread: float, growth: float) -> Self:
         """With σ about this cosine, whatever the beam's width."""
         return replace(self, log_spreads=np.log(spread / self.widths), growth=growth)
@@ -70,24 +79,24 @@ class AoaModel:
 
     def spreads(self, link: np.ndarray) -> np.ndarray:
         """σ (n, paths, axes), from a thousandth of a beam to twenty."""
-        logs = self.log_spreads + self.growth * _weakness(link)[..., None]
-        return self.widths * np.exp(np.clip(logs, -7, 3))
+        logs = self.log_spreads[..., None, :] + (np.asarray(self.growth)[..., None] * _weakness(link))[..., None]
+        return self.widths[..., None, :] * np.exp(logs.clip(-7, 3))
 
     def density(self, link: np.ndarray, cosines: list[np.ndarray], blur: np.ndarray) -> np.ndarray:
         """p(link | u) (n, P), for each axis' cosines (n or 1, P), with σ widened by `blur` (n or 1, P)."""
         return mixture_density(self.constants(link)[..., None], cosines, blur, self.periods.astype(np.float32))
 
     def constants(self, link: np.ndarray) -> np.ndarray:
-        """What `mixture_density` needs of each link (2 + 2 axes, paths, n), with cosines counted in periods.
+        """What `mixture_density` needs of each link (2 + 2 axes, paths, [models,] n), with cosines in periods.
 
         That is π_0 and each path's height, and for each axis its centre and ν σ².
         """
-        freedom, axes, chances = self._freedom, len(self.widths), self._chances(link).T
-        result = np.empty((2 + 2 * axes, len(chances) - 1, len(link)), np.float32)
+        freedom, axes, chances = self._freedom, self.widths.shape[-1], self._chances(link).T
+        result, periods = np.empty((2 + 2 * axes, *chances[1:].shape), np.float32), self.periods[..., None, :]
         result[0] = chances[-1]
-        result[1] = chances[:-1] * (self._peak * freedom ** (axes / 2) / math.prod(self.periods.tolist()))
-        result[2::2] = (link["cosines"][..., :axes] / self.periods).T
-        result[3::2] = freedom * (self.spreads(link) / self.periods).T ** 2
+        result[1] = chances[:-1] * ((self._peak * freedom ** (axes / 2))[..., None] / periods.prod(-1))
+        result[2::2] = (link["cosines"][..., :axes] / periods).T
+        result[3::2] = freedom * (self.spreads(link) / periods).T ** 2
         return result
 
     def assign(self, link: np.ndarray, cosines: np.ndarray) -> Assignment:
@@ -135,30 +144,30 @@ class AoaModel:
 
     @property
     def _freedom(self) -> int:
-        return 4 - len(self.widths)
+        return 4 - self.widths.shape[-1]
 
-    @property
-    def _peak(self) -> float:
+    @cached_property
+    def _peak(self) -> np.ndarray:
         """V times the standard t's density at 0."""
-        at_zero = 1 / (math.gamma(self._freedom / 2) * (self._freedom * math.pi) ** (len(self.widths) / 2))
-        return at_zero * float(np.minimum(self.periods, 2).prod())
+        at_zero = 1 / (math.gamma(self._freedom / 2) * (self._freedom * math.pi) ** (self.widths.shape[-1] / 2))
+        return np.asarray(at_zero * np.minimum(self.periods, 2).prod(-1))
 
     def _chances(self, link: np.ndarray) -> np.ndarray:
         """π (n, paths + 1); the last is that no path is direct."""
-        logits = self._path_features(link) @ self.odds
-        logits[:, :-1][link["share"] <= 0] = -60
-        odds = np.exp(logits - logits.max(1, keepdims=True))
-        return odds / odds.sum(1, keepdims=True)
+        logits = np.einsum("...pf,...f->...p", self._path_features(link), self.odds)
+        logits[..., :-1][link["share"] <= 0] = -60
+        odds = np.exp(logits - logits.max(-1, keepdims=True))
+        return odds / odds.sum(-1, keepdims=True)
 
     def _path_features(self, link: np.ndarray) -> np.ndarray:
         """(n, paths + 1, 5). A path has its log share, being strongest and being early; "none" has 1 and being weak."""
         share, delay, weakness = link["share"], link["delay_cells"], (self.usual_level_db - link["level_db"]) / 10
-        features = np.zeros((len(link), share.shape[1] + 1, len(self.odds)))
-        features[:, :-1, 0] = np.log(np.maximum(share, 1e-6))
-        features[:, 0, 1] = 1
-        features[:, :-1, 2] = -np.tanh(delay - delay.min(1, keepdims=True))
-        features[:, -1, 3] = 1
-        features[:, -1, 4] = np.where(np.isnan(weakness), 0, weakness.clip(-2, 2))
+        features = np.zeros((*link.shape, share.shape[-1] + 1, self.odds.shape[-1]))
+        features[..., :-1, 0] = np.log(np.maximum(share, 1e-6))
+        features[..., 0, 1] = 1
+        features[..., :-1, 2] = -np.tanh(delay - delay.min(-1, keepdims=True))
+        features[..., -1, 3] = 1
+        features[..., -1, 4] = np.where(np.isnan(weakness), 0, weakness.clip(-2, 2))
         return features
 
 
@@ -188,7 +197,7 @@ def mixture_density(
 
 def _weakness(link: np.ndarray) -> np.ndarray:
     """Log of the power outside each path over the power in it."""
-    share = np.clip(link["share"].astype(float), 1e-4, 1 - 1e-4)
+    share = link["share"].astype(float).clip(1e-4, 1 - 1e-4)
     return np.log((1 - share) / share)
 
 

@@ -97,7 +97,8 @@ class ArrayStack:
 
     def __init__(self, arrays: Sequence[ArrayModel]) -> None:
         self.arrays, self.pose = arrays, Pose.stacked([array.pose for array in arrays])
-        self.periods = np.array([array.aoa.periods for array in arrays], np.float32).T[..., None, None]
+        self.aoa = AoaModel.stacked([array.aoa for array in arrays])
+        self.periods = self.aoa.periods.T[..., None, None].astype(np.float32)
         self.has_background = np.array([[array.line_of_sight is not None] for array in arrays])
         if self.has_background.any():
             views = [self._view_of_places(array) for array in arrays]
@@ -105,7 +106,7 @@ class ArrayStack:
 
     def constants(self, links: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`AoaModel.constants` (2 + 2 axes, paths, arrays, samples), and the backgrounds (arrays, samples)."""
-        table = np.stack([array.aoa.constants(link) for array, link in zip(self.arrays, links.T, strict=True)], 2)
+        table = self.aoa.constants(links)
         background = np.ones(table.shape[2:], np.float32)
         if self.has_background.any():
             for rows in row_blocks(len(links), self.places.size * table.shape[1]):

@@ -13,7 +13,7 @@ from channelchart.support.threads import map_threads
 
 MAX_DIRECTIONS = 20_000  # A search of more would take milliseconds a sample.
 _TAPS_SEARCHED = 4  # The strongest wave lies at one of the few strongest delays.
-_NEWTON_STEPS = 4  # From within half a beam, these converge to float32's precision.
+_NEWTON_STEPS = 3  # From within half a beam, these leave about a hundredth of the error that noise gives.
 
 
 @dataclass(frozen=True)
@@ -45,31 +45,30 @@ def strongest_waves(csi: np.ndarray, offsets: np.ndarray, frequencies_hz: np.nda
     offsets: (antennas, axes), in wavelengths along the array's axes.
     frequencies_hz: None takes the subcarriers as 1 Hz apart.
     """
-    offsets = offsets - offsets.mean(0)
-    subcarriers = csi.shape[2]
-    hertz = np.arange(subcarriers) if frequencies_hz is None else frequencies_hz
-    spacing_hz = float(np.median(np.diff(hertz))) if subcarriers > 1 else 1.0
-    spacing_hz = max(spacing_hz, np.ptp(hertz) / (8 * subcarriers))
-    pursuit = _pursuit(tuple(map(tuple, offsets.tolist())), tuple(((hertz - hertz[0]) / spacing_hz).tolist()))
+    hertz = np.arange(csi.shape[2]) if frequencies_hz is None else frequencies_hz
+    pursuit = _pursuit(tuple(map(tuple, offsets.tolist())), tuple(hertz.tolist()))
     blocks = row_blocks(len(csi), max(csi[0].size, len(pursuit.directions)))
     found = map_threads(lambda rows: pursuit.run(csi[rows], count), blocks)
     cosines, delays, shares = (np.concatenate(parts) for parts in zip(*found, strict=True))
-    return PlaneWaves(cosines, delays / spacing_hz, shares, 1 / spacing_hz)
+    return PlaneWaves(cosines, delays / pursuit.spacing_hz, shares, 1 / pursuit.spacing_hz)
 
 
 @lru_cache(maxsize=16)  # A tracker asks again for each sample.
-def _pursuit(offsets: tuple[tuple[float, ...], ...], tones: tuple[float, ...]) -> _Pursuit:
-    return _Pursuit(np.array(offsets), np.array(tones))
+def _pursuit(offsets: tuple[tuple[float, ...], ...], hertz: tuple[float, ...]) -> _Pursuit:
+    return _Pursuit(np.array(offsets) - np.mean(offsets, 0), np.array(hertz))
 
 
 class _Pursuit:
     """The search grids of one array. Delays are in cycles per subcarrier spacing."""
 
-    def __init__(self, offsets: np.ndarray, tones: np.ndarray) -> None:
+    def __init__(self, offsets: np.ndarray, hertz: np.ndarray) -> None:
+        usual_hz = float(np.median(np.diff(hertz))) if len(hertz) > 1 else 1.0
+        self.spacing_hz = max(usual_hz, np.ptp(hertz) / (8 * len(hertz)))
+        tones = (hertz - hertz[0]) / self.spacing_hz
         counts = np.ceil(2.5 / beam_widths(offsets)).astype(int) + 1
         mesh = np.meshgrid(*(np.linspace(-1, 1, count) for count in counts))
         directions = np.stack(mesh, -1).reshape(-1, len(counts))
-        self.directions = directions[np.linalg.norm(directions, axis=1) <= 1 + 2 / counts.min()]
+        self.directions = directions[np.linalg.norm(directions, axis=1) <= 1 + 2 / counts.min()].astype(np.float32)
         self.beams = phasor(offsets @ self.directions.T)
         self.across = _Aperture(offsets)
         self.bins = np.rint(tones).astype(int)
@@ -84,7 +83,8 @@ class _Pursuit:
         rest /= np.where(peak > 0, peak, 1)
         values = np.maximum(present.sum((1, 2), dtype=np.float32), 1)
         power = np.maximum((abs(rest) ** 2).sum((1, 2)), 1)
-        found = []
+        directions = np.empty((len(csi), count, self.directions.shape[1]), np.float32)
+        delays, gains = np.empty((len(csi), count), np.float32), np.empty((len(csi), count), np.complex64)
         for path in range(count):
             cosines, delay = self._coarse_peak(rest)
             beam, ramp = self.across.response(cosines), self.along.response(-delay) if self.along else None
@@ -99,23 +99,21 @@ class _Pursuit:
             gain = np.einsum("ijk,ijk->i", rest, wave) / values
             if path + 1 < count:
                 rest -= present * (gain[:, None, None] * wave.conj())
-            found.append((cosines, delay[:, 0] % 1, abs(gain) ** 2 * values / power))
-        return [np.stack(parts, 1) for parts in zip(*found, strict=True)]
+            directions[:, path], delays[:, path], gains[:, path] = cosines, delay[:, 0], gain
+        return [directions, delays % 1, abs(gains) ** 2 * (values / power)[:, None]]
 
     def _coarse_peak(self, csi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rows = np.arange(len(csi))
-        taps, best = csi.transpose(0, 2, 1), np.zeros((len(csi), 1), int)
-        if self.along:
-            spread = np.zeros((len(csi), self.taps, csi.shape[1]), np.complex64)
-            spread[:, self.bins] = taps
-            taps = scipy.fft.ifft(spread, axis=1, overwrite_x=True)
-            parts = taps.view(np.float32)
-            best = np.einsum("ijk,ijk->ij", parts, parts).argsort(1)[:, -_TAPS_SEARCHED:]
-            taps = taps[rows[:, None], best]
-        spectrum = abs(taps.reshape(-1, taps.shape[2]) @ self.beams).reshape(len(csi), -1)
+        if not self.along:
+            direction = abs(csi[..., 0] @ self.beams).argmax(1)
+            return self.directions[direction], np.zeros((len(csi), 1), np.float32)
+        rows, spread = np.arange(len(csi)), np.zeros((len(csi), self.taps, csi.shape[1]), np.complex64)
+        spread[:, self.bins] = csi.mT
+        taps = scipy.fft.ifft(spread, axis=1, overwrite_x=True)
+        parts = taps.view(np.float32)
+        best = np.einsum("ijk,ijk->ij", parts, parts).argsort(1)[:, -_TAPS_SEARCHED:]
+        spectrum = abs(taps[rows[:, None], best].reshape(-1, taps.shape[2]) @ self.beams).reshape(len(csi), -1)
         tap, direction = np.divmod(spectrum.argmax(1), len(self.directions))
-        delay = best[rows, tap][:, None] / self.taps
-        return self.directions[direction].astype(np.float32), delay.astype(np.float32)
+        return self.directions[direction], (best[rows, tap][:, None] / self.taps).astype(np.float32)
 
 
 class _Aperture:

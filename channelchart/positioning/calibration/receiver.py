@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -42,7 +43,8 @@ class Receiver:
         indices, corrections = [one.index for one in manifolds], np.array([one.corrections for one in manifolds])
 
         def read_block(rows: slice) -> np.ndarray:
-            csi = measurements.csi[rows].take(indices, 1) * corrections[..., None]
+            csi = measurements.csi[rows].take(indices, 1)
+            csi *= corrections[..., None]
             return self._read_links(csi, manifolds, measurements.frequencies_hz, toa)
 
         blocks = row_blocks(len(measurements), math.prod(measurements.csi.shape[1:]))
@@ -67,17 +69,29 @@ class Receiver:
     ) -> dict[str, np.ndarray]:
         """Arrays of one layout are searched together."""
         share, delay_cells = np.zeros((2, *csi.shape[:2], self.paths), np.float32)
-        cosines, alike = np.zeros((*share.shape, 3), np.float32), defaultdict(list)
-        for slot, manifold in enumerate(manifolds):
-            alike[(manifold.layout.round(6) + 0.0).tobytes()].append(slot)  # Adding 0 turns -0 into 0.
-        for slots in alike.values():
-            layout, shape = manifolds[slots[0]].layout, (len(csi), len(slots), self.paths)
+        cosines = np.zeros((*share.shape, 3), np.float32)
+        for layout, slots, signs in _alike(tuple(manifolds)):
+            shape = (len(csi), len(slots), self.paths)
             waves = strongest_waves(csi[:, slots].reshape(-1, *csi.shape[2:]), layout, frequencies_hz, self.paths)
             cycles = (waves.delay_s - waves.delay_s[:, :1]) / waves.delay_period_s
             share[:, slots] = waves.share.reshape(shape)
             delay_cells[:, slots] = ((cycles - np.rint(cycles)) * csi.shape[3]).reshape(shape)
-            cosines[:, slots, :, : layout.shape[1]] = waves.cosines.reshape(*shape, -1)
+            cosines[:, slots, :, : layout.shape[1]] = signs * waves.cosines.reshape(*shape, -1)
         return {"share": share, "delay_cells": delay_cells, "cosines": cosines}
+
+
+@lru_cache(maxsize=4)  # A tracker asks again for each sample.
+def _alike(manifolds: tuple[ArrayManifold, ...]) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Each layout, the slots (k,) of the arrays that have it, and the signs (k, 1, axes) of their axes in it."""
+    signs, alike = [], defaultdict(list)
+    for slot, manifold in enumerate(manifolds):
+        places = manifold.layout.round(6)
+        signs.append(np.where(places[(places != 0).argmax(0), range(manifold.rank)] < 0, -1, 1))
+        alike[(places * signs[slot] + 0.0).tobytes()].append(slot)  # Adding 0 turns -0 into 0.
+    return [
+        (manifolds[slots[0]].layout * signs[slots[0]], np.array(slots), np.array([[signs[slot]] for slot in slots]))
+        for slots in alike.values()
+    ]
 
 
 def is_present(links: np.ndarray) -> np.ndarray:

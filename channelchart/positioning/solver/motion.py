@@ -71,8 +71,8 @@ class Chain:
     def build(cls, samples: Timed, motion: Motion | None, dimensions: int = 2) -> Self:
         """With no `motion`, each sample is located on its own."""
         order = samples.time_order() if motion else np.zeros(0, int)
-        gaps_s = np.diff(samples.timestamps_s[order], prepend=0)
-        gaps_s[np.diff(samples.track[order], prepend=-1) != 0] = np.inf
+        times_s, track, gaps_s = samples.timestamps_s[order], samples.track[order], np.full(len(order), np.inf)
+        np.subtract(times_s[1:], times_s[:-1], out=gaps_s[1:], where=track[1:] == track[:-1])
         return cls(motion or Motion(1.0, 1.0, 1.0), len(samples), order, gaps_s, np.ones(len(order)), dimensions)
 
     @cached_property
@@ -173,6 +173,8 @@ class Chain:
     def pausing(self, is_paused: np.ndarray) -> Self:
         """With these linked samples (a mask) held where the one before is. Their time passes to the next step."""
         paused = (is_paused & self.is_linked)[self.order]
+        if not paused.any():
+            return self
         held_s = np.bincount(np.cumsum(~paused), np.where(paused, self.gaps_s, 0), minlength=1)
         gaps_s = np.zeros(len(paused))
         gaps_s[~paused] = self.gaps_s[~paused] + held_s[:-1]
@@ -188,10 +190,10 @@ class Chain:
         memory_s = self.motion.memory_s
         age = np.where(np.isfinite(self.gaps_s), self.gaps_s, memory_s) / memory_s
         lost, lost_twice = -np.expm1(-age), -np.expm1(-2 * age)
-        step = np.stack([np.ones_like(age), memory_s * lost, np.zeros_like(age), 1 - lost], 1).reshape(-1, 2, 2)
+        step = np.array([np.ones_like(age), memory_s * lost, np.zeros_like(age), 1 - lost]).T.reshape(-1, 2, 2)
         drift = memory_s**2 * np.maximum(2 * age - 4 * lost + lost_twice, 0)
         shared = memory_s * lost**2
-        noise = np.stack([drift, shared, shared, lost_twice], 1).reshape(-1, 2, 2)
+        noise = np.array([drift, shared, shared, lost_twice]).T.reshape(-1, 2, 2)
         noise = noise * self.noise_scales[:, None, None] + _JITTER * np.diag([self.motion.step_s**2, 1])
         return step, self._velocity_variance * noise
 
@@ -214,7 +216,8 @@ class Chain:
         starts = np.isinf(self.gaps_s)
         arriving = np.where(starts[:, None, None], 0, inverse(noise))
         between = -arriving @ step
-        leaving = np.roll(-step.swapaxes(1, 2) @ between, -1, axis=0)
+        leaving = np.zeros_like(arriving)
+        leaving[:-1] = -step[1:].mT @ between[1:]
         arriving[starts, 1, 1] = 1 / self._velocity_variance
         # The excess on the diagonal keeps rounding from making the matrix indefinite.
         diagonal = (arriving + leaving) * (1 + 1e-14 * np.eye(2))

@@ -37,9 +37,10 @@ def learn_motion(chain: Chain, information: np.ndarray, shift: np.ndarray) -> Mo
 def cut_at_jumps(chain: Chain, belief: Belief) -> Chain:
     """The chain with a new track begun wherever the belief moves far faster than a user can, as if one was swapped."""
     positions, spreads = belief.positions[chain.order], belief.spreads()[chain.order, -1]
-    moves = np.linalg.norm(positions - np.roll(positions, 1, axis=0), axis=1)
-    possible = 4 * (chain.motion.speed_mps * chain.gaps_s + spreads + np.roll(spreads, 1))
-    return replace(chain, gaps_s=np.where(moves > possible, np.inf, chain.gaps_s))
+    steps, gaps_s = positions[1:] - positions[:-1], chain.gaps_s.copy()
+    possible = 4 * (chain.motion.speed_mps * gaps_s[1:] + spreads[1:] + spreads[:-1])
+    gaps_s[1:][np.vecdot(steps, steps) > possible**2] = np.inf
+    return replace(chain, gaps_s=gaps_s)
 
 
 def find_turns(chain: Chain, filtered: Belief, smoothed: Belief) -> Chain:

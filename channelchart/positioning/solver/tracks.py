@@ -64,7 +64,7 @@ def _repeats(measurements: Measurements) -> np.ndarray:
     if not len(pairs):
         return is_repeat
     # A few values rule out nearly all pairs, which spares a file on disk from being read in the order of time.
-    columns = np.linspace(0, csi[0].size - 1, _VALUES_AT_A_GLANCE).astype(int)
+    columns = np.arange(_VALUES_AT_A_GLANCE) * (csi[0].size - 1) // (_VALUES_AT_A_GLANCE - 1)
     glance = map_blocks(lambda block: block.reshape(len(block), -1)[:, columns], csi)
     pairs = pairs[_has_nothing_new(*glance[pairs.T])]
     for block in row_blocks(len(pairs), csi[0].size):
