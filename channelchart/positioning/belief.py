@@ -1,6 +1,7 @@
 """Where samples are thought to be: a Gaussian for each."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -58,14 +59,14 @@ class Belief:
 
     def spreads(self) -> np.ndarray:
         """Standard deviations (n, d) in m along each sample's principal axes, narrowest first."""
-        return _spreads(self.covariance)
+        return self._spreads
 
     def radius(self) -> np.ndarray:
         """The horizontal radius (n,) in m that holds 90% of each Gaussian.
 
         It runs from 1.645 σ for a line to 2.146 σ for a circle; the power 2.9 fits the shapes between within 1%.
         """
-        narrow, wide = _spreads(self.covariance[:, :2, :2]).T
+        narrow, wide = (self._spreads if self.covariance.shape[1] == 2 else _spreads_of(self.covariance[:, :2, :2])).T
         roundness = narrow / np.maximum(wide, 1e-300)
         return wide * (1.645 + 0.501 * roundness**2.9)
 
@@ -75,10 +76,16 @@ class Belief:
         steps = np.sqrt(np.maximum(variances, 0)) * np.random.default_rng(0).standard_normal(variances.shape)
         return self.positions + (axes @ steps[..., None])[..., 0]
 
+    @cached_property
+    def _spreads(self) -> np.ndarray:
+        spreads = _spreads_of(self.covariance)
+        spreads.flags.writeable = False
+        return spreads
+
 
 def _evenly(rows: np.ndarray, limit: int) -> np.ndarray:
     return rows[np.linspace(0, len(rows) - 1, min(limit, len(rows))).astype(int)]
 
 
-def _spreads(covariance: np.ndarray) -> np.ndarray:
+def _spreads_of(covariance: np.ndarray) -> np.ndarray:
     return np.sqrt(np.maximum(np.linalg.eigvalsh(covariance), 0))

@@ -18,13 +18,13 @@ NO_BLUR = np.zeros((1, 1))
 
 def combine(likelihoods: Sequence[Likelihood], weights: Sequence[float | np.ndarray] | None = None) -> Likelihood:
     """The weighted sum. A weight is one number, or one (samples,) for each sample."""
-    weighted = list(zip(likelihoods, [1.0] * len(likelihoods) if weights is None else weights, strict=True))
+    factors = [np.asarray(weight, np.float32) for weight in ([1.0] * len(likelihoods) if weights is None else weights)]
+    weighted = list(zip(likelihoods, factors, strict=True))
 
     def total(rows: np.ndarray, points: np.ndarray, blur_m: np.ndarray) -> np.ndarray:
         result = np.zeros((len(rows), points.shape[1]), np.float32)
         for likelihood, weight in weighted:
-            factor = weight[rows, None] if isinstance(weight, np.ndarray) else weight
-            result += np.asarray(factor, np.float32) * likelihood(rows, points, blur_m)
+            result += (weight[rows, None] if weight.ndim else weight) * likelihood(rows, points, blur_m)
         return result
 
     return total

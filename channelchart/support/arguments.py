@@ -52,7 +52,7 @@ def checked[Public: Callable[..., Any]](public: Public) -> Public:
             if name == "__init__" or not name.startswith("_"):
                 if isinstance(member, classmethod):
                     setattr(public, name, classmethod(checked(member.__func__)))
-                elif inspect.isfunction(member):
+                elif inspect.isfunction(member) and not name.startswith("unchecked_"):
                     setattr(public, name, checked(member))
         return public
 

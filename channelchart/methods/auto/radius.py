@@ -66,12 +66,13 @@ class ErrorRadius:
 
     def __call__(self, belief: Belief, tracks: Tracks, is_astray: np.ndarray, *, causal: bool) -> np.ndarray:
         scale, floor_m = (self.causal, self.floors_m[2]) if causal else (self.tracked, self.floors_m[1])
-        on_track_m = self._scaled(belief, scale, floor_m)
-        radius_m = np.where(tracks.is_linked(causal=causal), on_track_m, self.of_lone(belief))
-        radius_m, anchors = np.maximum(radius_m, is_astray * self.astray_m), tracks.anchors
-        # The scale speaks of the evidence. Below 1, it must not shrink what an anchor's own error gives.
-        at_anchors_m = np.maximum(radius_m[anchors.index], belief.rows(anchors.index).radius())
-        radius_m[anchors.index] = np.minimum(at_anchors_m, RADIUS_IN_SPREADS * anchors.error_m)
+        is_linked, anchors = tracks.is_linked(causal=causal), tracks.anchors
+        scales, floors_m = np.where(is_linked, scale, self.lone), np.where(is_linked, floor_m, self.floors_m[0])
+        radius_m = np.maximum(self._scaled(belief, scales, floors_m), is_astray * self.astray_m)
+        if len(anchors):
+            # The scale speaks of the evidence. Below 1, it must not shrink what an anchor's own error gives.
+            at_anchors_m = np.maximum(radius_m[anchors.index], belief.rows(anchors.index).radius())
+            radius_m[anchors.index] = np.minimum(at_anchors_m, RADIUS_IN_SPREADS * anchors.error_m)
         return radius_m
 
     def of_lone(self, belief: Belief) -> np.ndarray:
@@ -82,10 +83,11 @@ class ErrorRadius:
         """The radius (samples,) of samples that a filter has located."""
         return self._scaled(belief, self.causal, self.floors_m[2])
 
-    def _scaled(self, belief: Belief, scale: float, floor_m: float) -> np.ndarray:
-        points = np.c_[belief.positions, np.ones(len(belief))]
-        leverages = 0 if self.leverage is None else np.vecdot(points @ self.leverage, points)
-        radius_m = scale * np.hypot(belief.radius(), floor_m) * np.sqrt(1 + leverages)
+    def _scaled(self, belief: Belief, scale: float | np.ndarray, floor_m: float | np.ndarray) -> np.ndarray:
+        radius_m = scale * np.hypot(belief.radius(), floor_m)
+        if self.leverage is not None:
+            points = np.c_[belief.positions, np.ones(len(belief))]
+            radius_m *= np.sqrt(1 + np.vecdot(points @ self.leverage, points))
         return np.hypot(radius_m, self.inherited(belief.positions)) if self.inherited else radius_m
 
 

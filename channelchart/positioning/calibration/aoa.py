@@ -82,7 +82,7 @@ class AoaModel:
         logs = self.log_spreads[..., None, :] + (np.asarray(self.growth)[..., None] * _weakness(link))[..., None]
         return self.widths[..., None, :] * np.exp(logs.clip(-7, 3))
 
-    def density(self, link: np.ndarray, cosines: list[np.ndarray], blur: np.ndarray) -> np.ndarray:
+    def density(self, link: np.ndarray, cosines: np.ndarray | list[np.ndarray], blur: np.ndarray) -> np.ndarray:
         """p(link | u) (n, P), for each axis' cosines (n or 1, P), with σ widened by `blur` (n or 1, P)."""
         return mixture_density(self.constants(link)[..., None], cosines, blur, self.periods.astype(np.float32))
 

@@ -41,19 +41,25 @@ class Pose:
         """All parameters in a row, for least squares: the centre, the axes and the offsets."""
         return np.concatenate([self.centre_m, self.axes.ravel(), self.offsets])
 
-    def view(self, points: np.ndarray, precision: type = np.float64) -> tuple[list[np.ndarray], np.ndarray]:
-        """For points (..., 2 or 3): each axis' cosine (...), and the distance (...) in m."""
-        east, north, *rest = (
+    def view(self, points: np.ndarray, precision: type = np.float64) -> tuple[np.ndarray, np.ndarray]:
+        """For points (..., 2 or 3): the cosines (rank, ...), and the distance (...) in m."""
+        east, north, *rest = [
             (points[..., axis] - self.centre_m[axis]).astype(precision) for axis in range(points.shape[-1])
-        )
+        ]
         up = rest[0] if rest else precision(-self.centre_m[2])
         distance = np.sqrt(east * east + north * north + (up * up + 1e-6))
-        laws = zip(self.axes.astype(precision), self.offsets.astype(precision), strict=True)
-        return [(x * east + y * north + z * up) / distance + offset for (x, y, z), offset in laws], distance
+        spare = (slice(None), *[None] * (distance.ndim + 1 - self.offsets.ndim))
+        axes = self.axes.astype(precision)
+        cosines = axes[:, 0][spare] * east
+        cosines += axes[:, 1][spare] * north
+        cosines += axes[:, 2][spare] * up
+        cosines /= distance
+        cosines += self.offsets.astype(precision)[spare]
+        return cosines, distance
 
     def cosines(self, positions: np.ndarray) -> np.ndarray:
         """u(x) (n, rank) for positions (n, 2)."""
-        return np.stack(self.view(positions)[0], -1)
+        return np.stack(list(self.view(positions)[0]), -1)
 
     def towards(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Unit vectors e (n, 3) from the array to positions (n, 2 or 3), and the distances r (n, 1) in m."""

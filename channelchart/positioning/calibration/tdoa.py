@@ -190,8 +190,7 @@ class TdoaModel:
         error -= excess[b]
         misfit = error / period
         error -= np.multiply(np.rint(misfit, out=misfit), period, out=misfit)
-        variances = self.spreads_m[:, None, None] ** 2
-        width = (3 * (variances[a] + variances[b]) + 6 * blur_m**2).astype(np.float32)
+        width = (self._widths + 6 * blur_m**2).astype(np.float32, copy=False)
         chance = (self.direct_chance * los[a] * los[b]).astype(np.float32, copy=False)
         np.multiply(error, error, out=misfit)
         misfit += width
@@ -201,5 +200,9 @@ class TdoaModel:
         return _Pairs(error, width, np.divide(height, misfit, out=misfit), 1 - chance)
 
     @cached_property
-    def _ends(self) -> np.ndarray:
-        return np.array(self.pairs, int).reshape(-1, 2).T
+    def _ends(self) -> tuple[np.ndarray, ...]:
+        return tuple(np.array(self.pairs, int).reshape(-1, 2).T.copy())
+
+    @cached_property
+    def _widths(self) -> np.ndarray:
+        return 3 * np.sum(self.spreads_m[np.array(self._ends), None, None] ** 2, 0, np.float32)

@@ -74,7 +74,7 @@ class VisitedArea:
     def likelihood(self, observed: np.ndarray) -> Likelihood:
         def log_likelihood(rows: np.ndarray, points: np.ndarray, blur_m: np.ndarray) -> np.ndarray:
             values = self.grid.interpolate(self.log_prior[None], points)[0]
-            return np.broadcast_to(values, (len(rows), points.shape[1]))
+            return values if len(values) == len(rows) else np.broadcast_to(values, (len(rows), points.shape[1]))
 
         return log_likelihood
 

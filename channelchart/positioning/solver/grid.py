@@ -1,5 +1,6 @@
 """A regular grid over the region where users may be, in two or three dimensions."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -82,18 +83,24 @@ class Grid:
         """Multilinear look-up of maps (k, cells) at points (..., d), as (k, ...). The edge's values hold beyond it."""
         if points.ndim == 3 and 0 < points.strides[0] < points.strides[1]:  # Quicker in the order of memory.
             return self.interpolate(values, points.swapaxes(0, 1)).swapaxes(1, 2)
-        first, steps, fractions = np.zeros((), np.intp), [0], []
+        first, fractions = np.zeros((), np.intp), []
         for axis, count in enumerate(self.shape):
             place = (points[..., axis] - self.corner_m[axis]).astype(np.float32) / self.cell_m
             place = np.minimum(np.maximum(place, 0), count - 1.001)
             below = np.floor(place)
             first = first * count + below.astype(np.intp)
-            steps = [step * count + further for step in steps for further in (0, 1)]
             fractions.append(place - below)
-        corners = [values.take(first + step, axis=1, mode="clip") for step in steps]
-        for fraction in reversed(fractions):
-            corners = [low + fraction * (high - low) for low, high in zip(corners[::2], corners[1::2], strict=True)]
-        return corners[0]
+        corners = values.take(np.add.outer(self._corner_steps, first), axis=1, mode="clip")
+        for fraction in fractions:
+            low, high = corners[:, : corners.shape[1] // 2], corners[:, corners.shape[1] // 2 :]
+            corners = low + fraction * (high - low)
+        return corners[:, 0]
+
+    @cached_property
+    def _corner_steps(self) -> np.ndarray:
+        """From a cell's number to those (2^d,) of the corners of the box that it starts."""
+        strides = [math.prod(self.shape[axis + 1 :]) for axis in range(self.dimensions)]
+        return strides @ np.indices([2] * self.dimensions).reshape(self.dimensions, -1)
 
     def smoothed(self, values: np.ndarray, cells: float) -> np.ndarray:
         """A map (cells,) blurred over this many cells."""

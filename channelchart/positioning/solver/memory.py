@@ -38,16 +38,22 @@ class Memory:
         ends = np.concatenate([order[:-1][~goes_on], order[-1:]])
         return cls(past, before, ends, [{} for _ in ends])
 
+    def each(self, name: str) -> list[np.ndarray]:
+        """The k values that were kept under this name."""
+        return [state[self.prefix + name] for state in self.past]
+
     def recall(self, name: str) -> np.ndarray:
-        """The values (k, ...) that were kept under this name."""
-        return np.array([state[self.prefix + name] for state in self.past])
+        """The same as one array (k, ...)."""
+        return np.array(self.each(name))
 
     def keep(self, name: str, values: np.ndarray, rows: np.ndarray | None = None) -> None:
         """Keeps those of the values (n, ...) that belong to ends. They are of all samples, or else of these `rows`."""
-        slots = np.arange(len(self.before))
+        slots = self.ends
         if rows is not None:
-            slots[:], slots[rows] = -1, np.arange(len(rows))
-        for state, slot in zip(self.kept, slots[self.ends].tolist(), strict=True):
+            slot_of_row = np.full(len(self.before), -1)
+            slot_of_row[rows] = np.arange(len(rows))
+            slots = slot_of_row[self.ends]
+        for state, slot in zip(self.kept, slots.tolist(), strict=True):
             if slot >= 0:
                 state[self.prefix + name] = values[slot].copy()  # A view would hold on to the whole batch.
 

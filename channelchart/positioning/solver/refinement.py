@@ -113,12 +113,13 @@ class _Matching:
     def update(self, belief: Belief, *, is_first: bool) -> None:
         moves = belief.positions - self.matched_at
         has_moved = np.vecdot(moves, times(self.sites.information, moves)) > self.slight**2
-        due = np.flatnonzero(self.is_free & (~self.is_settled | (self.is_on_track & has_moved)))
+        is_due = self.is_free & (~self.is_settled | (self.is_on_track & has_moved))
         is_smooth = self.sites.shares(belief) < _SMALL_SHARE * len(self.origin)
         is_smooth &= belief.covariance.trace(0, 1, 2) < (_SHARP_CELLS * self.cell_m) ** 2
         jobs = []
         for is_sparse in (False, True):
-            rows, nodes = due[is_smooth[due] == is_sparse], quadrature(len(self.origin), is_sparse=is_sparse)
+            (rows,) = (is_due & (is_smooth == is_sparse)).nonzero()
+            nodes = quadrature(len(self.origin), is_sparse=is_sparse)
             jobs += [(rows[block], nodes) for block in row_blocks(len(rows), 8 * len(nodes.points))]
         map_threads(lambda job: self._match(belief, *job, is_first=is_first), jobs)
 

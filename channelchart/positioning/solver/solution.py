@@ -96,7 +96,8 @@ def solve(
             belief, chain = refine_in_windows(*inputs, causal=causal, learn=learn, rounds=rounds)
         # With next to no evidence, nothing but the grid's edge holds a sample in the area.
         is_lost = belief.spreads()[:, -1] > 1.5 * spreads[:, -1] + cell_m
-        belief = belief.updated(is_lost, first.rows(is_lost))
+        if is_lost.any():
+            belief = belief.updated(is_lost, first.rows(is_lost))
     if len(exact):
         belief = belief.updated(exact.index, Belief.certain(exact.positions_m, chain.dimensions))
     return Solution(belief, chain.motion, filtered)
