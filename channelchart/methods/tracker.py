@@ -90,12 +90,13 @@ class Tracker:
                 f"csi must be one sample of (arrays, antennas, subcarriers) = {self._site.shape}, as the model was "
                 f"fitted on, or a batch of such samples. Its samples have shape {csi.shape[1:]}."
             )
-        times_s = np.broadcast_to(real_array("time_s", time_s, (len(csi),), (1,)), len(csi))
+        times_s = np.full(len(csi), real_array("time_s", time_s, (len(csi),), (1,)))
         with np.errstate(over="ignore", invalid="ignore"):
             csi = checked_csi(csi) if len(csi) else csi.astype(np.complex64)
             given = _BLANK.unchecked_replace(csi=csi, timestamps_s=np.where(np.isinf(times_s), np.nan, times_s))
             given = self._site.normalised(without(given, self._site.left_out), self._gain_db, may_be_lazy=False)
-        given.csi[np.isinf(csi).any((1, 2, 3)) | np.isinf(given.csi).any((1, 2, 3))] = 0
+        if not np.isfinite(np.vdot(given.csi, given.csi)):
+            given.csi[np.isinf(csi).any((1, 2, 3)) | np.isinf(given.csi).any((1, 2, 3))] = 0
         return given.unchecked_replace(track=np.full(len(csi), STATIC))
 
     def _update(self, given: Measurements, users: list[Hashable]) -> tuple[Estimate, np.ndarray]:

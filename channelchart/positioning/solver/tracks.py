@@ -66,7 +66,7 @@ def _repeats(measurements: Measurements) -> np.ndarray:
     # A few values rule out nearly all pairs, which spares a file on disk from being read in the order of time.
     columns = np.arange(_VALUES_AT_A_GLANCE) * (csi[0].size - 1) // (_VALUES_AT_A_GLANCE - 1)
     glance = map_blocks(lambda block: block.reshape(len(block), -1)[:, columns], csi)
-    pairs = pairs[_has_nothing_new(*glance[pairs.T])]
+    pairs = pairs[_has_nothing_new(glance[pairs[:, 0]], glance[pairs[:, 1]])]
     for block in row_blocks(len(pairs), csi[0].size):
         before, after = (csi[rows].reshape(len(rows), -1) for rows in pairs[block].T)
         has_signal = ((before == after) & (after != 0)).any(1)
