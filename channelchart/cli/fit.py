@@ -29,8 +29,8 @@ def fit(
 
     Args:
         dataset: An HDF5 dataset, from `simulate`, `import` or your own code.
-        method: auto; the paper's plain, fad or fad-mad; geodesic, siamese or triplet; or the baselines fingerprint,
-            pca, sammon, isomap or eigenmaps.
+        method: auto; the paper's plain, fad or fad-mad; geodesic, siamese, triplet or bilateration; the baselines
+            fingerprint, pca, sammon, isomap or eigenmaps; or your own, as FILE.py:NAME.
         anchors: In place of the file's anchors: a share of its true positions to reveal, such as 0.1, or a CSV file
             with the columns index, x, y (or latitude, longitude) and optionally error_m.
         floor_plan: In place of the file's floor plan: a GeoJSON polygon of where users can be, in the metres of the

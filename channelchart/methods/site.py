@@ -16,6 +16,7 @@ from channelchart.support.lazy_array import map_lazily
 FEW_SAMPLES = 20
 ANTENNA_TOLERANCE_M = 0.005
 _REMEDY = "Use a file from the same arrays and radio, or fit a model on this one."
+_MOVED = "If an array has turned, fit --start-from (start_from=) brings an auto model up to date."
 
 
 def sample_levels(csi: np.ndarray) -> np.ndarray:
@@ -110,7 +111,7 @@ class Site:
             if (gap := _largest_gap(measurements.frequencies_hz, self.frequencies_hz)) > tolerance_hz:
                 raise InputError(f"The subcarriers are up to {gap / 1e6:.6g} MHz from the model's. {_REMEDY}")
         if (gap := _largest_gap(measurements.antenna_positions_m, self.antenna_positions_m)) > ANTENNA_TOLERANCE_M:
-            raise InputError(f"The antennas are up to {gap:.3g} m from where the model has them. {_REMEDY}")
+            raise InputError(f"The antennas are up to {gap:.3g} m from where the model has them. {_REMEDY} {_MOVED}")
 
     def check_level(self, levels: np.ndarray) -> None:
         """Refuses CSI on another scale, given its `sample_levels`."""
