@@ -54,7 +54,9 @@ def refine(
     is_free = ~is_final
     is_free[anchors.index] = is_free[: len(memory.past) if memory else 0] = False
     sites = _first_sites(chain, start, anchors, origin)
-    matching = _Matching(likelihood, chain, sites, origin, is_free, cell_m, _SLIGHT_IF_CAUSAL if causal else _SLIGHT)
+    matching = _Matching(likelihood, chain, sites, origin, is_free, cell_m, causal)
+    if causal:  # A filter has no turns to find.
+        rounds = max(rounds - 1, 1)
     recalled, history = memory.recall("states") if memory else np.zeros(0), []
     with progress.task("Refining positions", rounds) as advance:
         for done in range(rounds + 1):
@@ -102,10 +104,10 @@ class _Matching:
         origin: np.ndarray,
         is_free: np.ndarray,
         cell_m: float,
-        slight: float,
+        causal: bool,
     ) -> None:
         self.likelihood, self.sites, self.origin, self.is_free = likelihood, sites, origin, is_free
-        self.cell_m, self.slight = cell_m, slight
+        self.cell_m, self.causal, self.slight = cell_m, causal, _SLIGHT_IF_CAUSAL if causal else _SLIGHT
         self.is_on_track, self.is_settled = np.zeros((2, chain.samples), bool)
         self.is_on_track[chain.order] = True
         self.matched_at = np.zeros_like(sites.shift)
@@ -114,14 +116,20 @@ class _Matching:
         moves = belief.positions - self.matched_at
         has_moved = np.vecdot(moves, times(self.sites.information, moves)) > self.slight**2
         is_due = self.is_free & (~self.is_settled | (self.is_on_track & has_moved))
-        is_smooth = self.sites.shares(belief) < _SMALL_SHARE * len(self.origin)
-        is_smooth &= belief.covariance.trace(0, 1, 2) < (_SHARP_CELLS * self.cell_m) ** 2
         jobs = []
-        for is_sparse in (False, True):
-            (rows,) = (is_due & (is_smooth == is_sparse)).nonzero()
-            nodes = quadrature(len(self.origin), is_sparse=is_sparse)
-            jobs += [(rows[block], nodes) for block in row_blocks(len(rows), 8 * len(nodes.points))]
+        for is_chosen, nodes in self._quadratures(belief):
+            (rows,) = (is_due & is_chosen).nonzero()
+            jobs += [(rows[block], nodes) for block in row_blocks(len(rows), 4 * len(nodes.points))]
         map_threads(lambda job: self._match(belief, *job, is_first=is_first), jobs)
+
+    def _quadratures(self, belief: Belief) -> list[tuple[np.ndarray | bool, Quadrature]]:
+        """Which samples (a mask) take which points. A filter's posterior is seldom narrow enough for the sparse."""
+        size = len(self.origin)
+        if self.causal:
+            return [(True, quadrature(size))]
+        is_smooth = self.sites.shares(belief) < _SMALL_SHARE * size
+        is_smooth &= belief.covariance.trace(0, 1, 2) < (_SHARP_CELLS * self.cell_m) ** 2
+        return [(~is_smooth, quadrature(size)), (is_smooth, quadrature(size, is_sparse=True))]
 
     def _match(self, belief: Belief, rows: np.ndarray, nodes: Quadrature, *, is_first: bool) -> None:
         now, old = belief.rows(rows), self.sites.rows(rows)
