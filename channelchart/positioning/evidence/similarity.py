@@ -1,6 +1,7 @@
 """Evidence that similar channels come from similar places: fingerprinting, for hardware with no calibration."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -11,11 +12,12 @@ from channelchart.measurements import Measurements
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.evidence.metric import Visits, learn_metric
 from channelchart.positioning.evidence.mixture import covered_area_m2, mixture_likelihood, student
+from channelchart.positioning.evidence.references import References
 from channelchart.positioning.evidence.signatures import Features, Signature
 from channelchart.positioning.likelihood import Likelihood, squared_distances
 from channelchart.positioning.observed import observations
 from channelchart.storage import storable
-from channelchart.support.blocks import row_blocks
+from channelchart.support.blocks import map_blocks
 from channelchart.support.threads import map_threads
 
 _MOST_REFERENCES = 20_000  # The time to locate a sample grows with them.
@@ -94,31 +96,22 @@ class Similarity:
         samples, count = len(signatures), min(self.neighbours, len(self.points))
         nearest, weights = np.empty((samples, count), np.int32), np.empty((samples, count + 1), np.float32)
 
-        def find(rows: slice) -> None:
-            points = np.nan_to_num(signatures["features"][rows] - self.mean) @ self.metric
-            distances = self._distances(points, signatures["beams"][rows])
-            dissimilarity = np.tensordot(self.sharpness.astype(np.float32), distances, 1)
-            nearest[rows] = np.argpartition(dissimilarity, count - 1, axis=1)[:, :count]
-            weights[rows] = _mixture(np.take_along_axis(dissimilarity, nearest[rows], 1), self.floor)
+        def find(rows: np.ndarray) -> None:
+            nearest[rows], dissimilarity = self._references.nearest(points[rows], signatures["beams"][rows], count)
+            weights[rows] = _mixture(dissimilarity, self.floor)
 
-        map_threads(find, row_blocks(samples, len(self.points)))
+        points = map_blocks(lambda block: np.nan_to_num(block - self.mean) @ self.metric, signatures["features"])
+        map_threads(find, self._references.batches(points))
         return nearest, weights
 
-    def _distances(self, points: np.ndarray, beams: np.ndarray) -> np.ndarray:
-        """d and g (2, samples, references), each about 1 between unrelated samples."""
-        result = np.zeros((2, len(points), len(self.points)), np.float32)
-        squares = (points**2).sum(1)[:, None] + (self.points**2).sum(1) - 2 * points @ self.points.T
-        result[0] = np.sqrt(np.maximum(squares, 0))
-        arrays = self.beams.shape[1]
-        for array in range(arrays):
-            cosines = np.ascontiguousarray(beams[:, array]) @ self.beams[:, array].conj().T
-            result[1] += (1 - abs(cosines) ** 2) / arrays
-        return result
+    @cached_property
+    def _references(self) -> References:
+        return References.of(self.points, self.beams, self.sharpness)
 
     def _tuned(self, visits: Visits) -> Self:
         """With the sharpness, floor and width under which other visits best predict each reference's position."""
         rows = np.arange(0, len(self.points), 1 + len(self.points) // _ROWS_TUNED)
-        distances = self._distances(self.points[rows], self.beams[rows])
+        distances = self._references.distances(self.points[rows], self.beams[rows])
         distances[:, visits.together(rows)] = 1e3
         count = min(4 * self.neighbours, len(self.points))
         nearest = np.argpartition(distances.sum(0), count - 1, axis=1)[:, :count]
