@@ -59,7 +59,7 @@ class NetworkChart(Chart):
         plan: EncoderPlan | None = None,
     ) -> None:
         super().__init__()
-        self.features = nn.Buffer(torch.as_tensor(features, dtype=torch.float32))
+        self.features = nn.Buffer(torch.as_tensor(np.asarray(features), dtype=torch.float32))
         self.encoder = plan.build(widths[-1], rng) if plan else Dense([features.shape[1], *widths], activation, rng)
         self.samples, self.input_noise, self.plan = len(features), input_noise, plan
 

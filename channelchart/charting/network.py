@@ -44,7 +44,6 @@ class Network:
     centre: np.ndarray
 
     def __call__(self, features: np.ndarray, device: str = "cpu") -> np.ndarray:
-        features = features.astype(np.float32, copy=False)
         on_cpu = device == "cpu" or (device == "auto" and len(features) < ROWS_WORTH_A_GPU)
         points = self._on_cpu(features) if on_cpu else self._on_device(features, device)
         return points * np.float64(self.scale) + self.centre
@@ -62,16 +61,19 @@ class Network:
 
     def _on_cpu(self, features: np.ndarray) -> np.ndarray:
         if len(features) == 1:  # Live use: spare it the bookkeeping of blocks.
-            return forward(np, features, self.weights, self.biases, self.activation)
+            return self._of_block(features)
         points = np.empty((len(features), len(self.centre)), np.float32)
         for rows in row_blocks(len(features), max(map(len, self.weights))):
-            points[rows] = forward(np, features[rows], self.weights, self.biases, self.activation)
+            points[rows] = self._of_block(features[rows])
         return points
+
+    def _of_block(self, features: np.ndarray) -> np.ndarray:
+        return forward(np, features.astype(np.float32, copy=False), self.weights, self.biases, self.activation)
 
     def _on_device(self, features: np.ndarray, device: str) -> np.ndarray:
         import torch
 
         where = torch_device(device)
         weights, biases = ([torch.tensor(a, device=where) for a in group] for group in (self.weights, self.biases))
-        blocks = torch.tensor(features).split(16_384)
+        blocks = torch.tensor(np.asarray(features, np.float32)).split(16_384)
         return torch.cat([forward(torch, x.to(where), weights, biases, self.activation) for x in blocks]).cpu().numpy()

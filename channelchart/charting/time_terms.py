@@ -15,8 +15,8 @@ class TrackTerm(Term):
 
     def __init__(self, rows: np.ndarray, lags: np.ndarray, batch_size: int, weight: float = 1.0) -> None:
         super().__init__(weight if len(rows) else 0.0)
-        self.rows = nn.Buffer(torch.tensor(rows, dtype=torch.int64))
-        self.lags = nn.Buffer(torch.tensor(lags, dtype=torch.float32))
+        self.rows = nn.Buffer(torch.as_tensor(rows, dtype=torch.int32))
+        self.lags = nn.Buffer(torch.as_tensor(lags, dtype=torch.float32))
         self.batch_size = batch_size
 
     def draw(self, generator: torch.Generator) -> Draw:

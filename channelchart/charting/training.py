@@ -14,6 +14,7 @@ from channelchart.charting.devices import reporting_memory, seeded_torch, thread
 from channelchart.charting.terms import Term
 from channelchart.support import progress
 from channelchart.support.errors import InputError
+from channelchart.support.heap import release_freed_memory
 
 # Reading a loss waits for the device, so it is done only now and then.
 STEPS_PER_CHECK = 25
@@ -46,6 +47,7 @@ def train(
     terms = [term for term in terms if term.weight]
     if not terms:
         raise InputError("Every loss term has weight 0, so there is nothing to learn. Give one a positive weight.")
+    release_freed_memory()
     where = torch_device(device)
     parameters = [p for p in nn.ModuleList([chart, *terms]).to(where).parameters() if p.requires_grad]
     if not parameters:

@@ -11,6 +11,7 @@ from channelchart.cli.interrupts import unwind_on_interrupts
 from channelchart.cli.startup import defer_unused_numpy
 from channelchart.support import progress
 from channelchart.support.errors import InputError
+from channelchart.support.heap import share_one_heap
 from channelchart.version import __version__
 
 COMMANDS = {
@@ -67,6 +68,7 @@ def run(words: Sequence[str]) -> int:
 
 
 def main() -> None:
+    share_one_heap()
     unwind_on_interrupts()
     if not {"-h", "--help", "--version"} & set(sys.argv):  # Those need no NumPy at all.
         defer_unused_numpy()

@@ -1,8 +1,6 @@
 """Which samples say the same thing twice: those of one place, and those with equal CSI."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from channelchart.dataset import Dataset
 from channelchart.methods.history import sample_digests
@@ -33,5 +31,9 @@ def _links(rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
 
 
 def _joined(links: list[np.ndarray], samples: int) -> np.ndarray:
+    # These take 33 MB, which a fit that holds nothing out has no use for.
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     rows, firsts = np.concatenate(links, axis=1)
     return connected_components(coo_array((np.ones(len(rows)), (rows, firsts)), (samples, samples)), directed=False)[1]

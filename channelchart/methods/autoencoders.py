@@ -16,6 +16,7 @@ from channelchart.methods.chart_locator import ChartLocator
 from channelchart.methods.needs import ANCHORS, TOP_SPEED, TRACK, angular_variety
 from channelchart.methods.parts import PARTS, Parts, fix_a_frame
 from channelchart.methods.recipe import Fitted, Method
+from channelchart.support.heap import release_freed_memory
 
 PAPER_SAMPLES = 2048
 
@@ -61,12 +62,13 @@ def _fit(
 ) -> Fitted:
     parts = Parts(**given)
     constraints = [*(build(measurements, settings) for build in builders), *parts.constraints]
-    from channelchart.charting.autoencoder import size_from_pairs, train_autoencoder
-
     usual = AngularFeatures.fitted(measurements.csi, settings.sigma, settings.bands, settings.smoothing)
     growth = 1 if "steps" in settings.model_fields_set else max(1, len(measurements) / PAPER_SAMPLES) ** 0.5
     settings = settings.model_copy(update={"steps": round(settings.steps * growth), "bands": usual.bands})
     features, values, plan = parts.inputs(measurements.csi, usual)
+    release_freed_memory()  # Torch is large, so it loads only when the features' temporaries are gone.
+    from channelchart.charting.autoencoder import size_from_pairs, train_autoencoder
+
     size = size_from_pairs(values, constraints, settings, seed, device)
     trained = train_autoencoder(values, constraints, settings, seed, device, parts.terms, plan, size)
     in_metres = bool(builders) or fix_a_frame(constraints)

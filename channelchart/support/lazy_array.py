@@ -1,6 +1,8 @@
 """An array whose rows are read, or computed, only when they are needed."""
 
 import math
+import tempfile
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
@@ -12,6 +14,7 @@ from channelchart.support.errors import InputError
 from channelchart.support.limits import check_memory
 
 LARGEST_PART_BYTES = 2**26  # A part or a result up to this size is an ordinary array.
+LARGEST_IDLE_BYTES = 2**24  # `set_aside` leaves up to this much in memory.
 
 type Reader = Callable[[np.ndarray], np.ndarray]
 
@@ -133,6 +136,26 @@ def map_lazily(work: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> 
         return values[rows[0] : rows[-1] + 1] if is_run else values[rows]
 
     return LazyArray(read, np.arange(len(values)), values[:1]).map(work)
+
+
+def set_aside(values: np.ndarray) -> np.ndarray:
+    """`values` that are needed only now and then. Large ones wait in a temporary file that has no name."""
+    if values.nbytes <= LARGEST_IDLE_BYTES:
+        return values
+    shape, dtype = values.shape, values.dtype
+
+    def read(rows: np.ndarray) -> np.ndarray:
+        # Mapped anew each time, or every page that was once read would stay in this process.
+        return np.asarray(np.memmap(file, dtype, "r", shape=shape)[rows])
+
+    try:
+        file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        weakref.finalize(read, file.close)
+        values.tofile(file)
+    except OSError:  # With no room on the disk, memory does as well.
+        return values
+    lazy: Any = LazyArray(read, np.arange(len(values)), values[:1].copy())
+    return lazy
 
 
 def _keeps_rows_first(first: Any, rest: list[Any]) -> bool:

@@ -1,4 +1,6 @@
 import pickle
+import tempfile
+import weakref
 from copy import deepcopy
 
 import numpy as np
@@ -9,7 +11,7 @@ from hypothesis.extra.numpy import basic_indices
 
 from channelchart.support import blocks, lazy_array
 from channelchart.support.errors import InputError
-from channelchart.support.lazy_array import LazyArray, map_lazily
+from channelchart.support.lazy_array import LazyArray, map_lazily, set_aside
 
 VALUES = (np.arange(240).reshape(10, 2, 3, 4) * (1 + 2j)).astype(np.complex64)
 
@@ -100,3 +102,18 @@ def test_more_than_the_memory_holds_is_refused():
     huge = LazyArray(None, np.arange(2**20), np.broadcast_to(np.complex64(0), (1, 2**24)))
     with pytest.raises(InputError, match="a block of rows at a time"):
         huge.mean()
+
+
+def test_values_that_are_set_aside_leave_memory_and_come_back(monkeypatch, tmp_path):
+    assert set_aside(VALUES) is VALUES
+    monkeypatch.setattr(lazy_array, "LARGEST_IDLE_BYTES", 0)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    values = np.asfortranarray(VALUES)
+    aside, held = set_aside(values), weakref.ref(values)
+    del values
+    assert held() is None
+    np.testing.assert_array_equal(aside[[7, 2], 1], VALUES[[7, 2], 1])
+    aside.copy()[:] = 0
+    np.testing.assert_array_equal(aside, VALUES)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    assert set_aside(VALUES) is VALUES

@@ -34,12 +34,12 @@ def fit_chart(
 ) -> Fitted:
     """Keeps the restart of lowest loss among those that show the fewest signs of a bad chart."""
     samples = prepare(measurements, settings)
-    from channelchart.methods.unanchored.recipes import Trainer
-
     settings = suited(settings, samples)
     routes = find_routes(samples, settings, stream(seed, "routes"))
     if routes and "restarts" not in settings.model_fields_set:
         settings = settings.model_copy(update={"restarts": 1})  # All would start from the same layout.
+    from channelchart.methods.unanchored.recipes import Trainer
+
     results = []
     for restart in range(settings.restarts):
         trainer = Trainer(samples, settings, stream(seed, recipe, restart), device, restart, routes)

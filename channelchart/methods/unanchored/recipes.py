@@ -19,7 +19,6 @@ from channelchart.methods.unanchored.samples import USUAL_SAMPLES, Samples
 
 _EMBEDDING_DIMENSIONS = 8
 _SINGLE_SAMPLE_LAYERS = (128,)
-_SPANS = (0.5, 0.8, 1.25)  # Horizons. Long spans see through noise, and short ones fit between turns.
 _SOFTENING = 1.0  # Horizons.
 _PATH_WEIGHTS = (0.2, 0.02)  # The graph finds the layout; the motion, which has no bias from gaps, then shapes it.
 _ROUTE_WEIGHT = 0.5
@@ -93,10 +92,9 @@ class Trainer:
             self._train(chart, terms, 1 / 3)
         # Motion would stretch the places that a few tracks visit against the rest, unless the levels hold the chart.
         if samples.reach == 1 or (samples.reach and coverage):
-            triples, pairs = samples.runs_of_sizes((-1, 0, 1), _SPANS), samples.runs_of_sizes((0, 1), _SPANS)
             weight, spread = samples.reach * settings.acceleration_weight, settings.acceleration_spread
-            terms.append(Acceleration(*triples, 2 * settings.batch_size, weight, spread))
-            terms.append(SteadySpeed(*pairs, settings.batch_size, samples.reach * settings.speed_weight))
+            terms.append(Acceleration(*samples.triples, 2 * settings.batch_size, weight, spread))
+            terms.append(SteadySpeed(*samples.pairs, settings.batch_size, samples.reach * settings.speed_weight))
         # On few samples the sharp motion terms are chaotic at the full rate: rounding would change the chart.
         pace = min(1.0, len(samples.values) / USUAL_SAMPLES)
         for weight in _PATH_WEIGHTS:
@@ -115,7 +113,7 @@ class Trainer:
 
     def _along_routes(self, chart: NetworkChart, routes: Geodesics, settings: GeodesicSettings) -> float:
         """Keeps the routes' lengths as straight distances, so that no corridor bends, under a mild motion."""
-        triples, pairs = self.samples.runs_of_sizes((-1, 0, 1), _SPANS), self.samples.runs_of_sizes((0, 1), _SPANS)
+        triples, pairs = self.samples.triples, self.samples.pairs
         terms = [
             PathTerm(*routes.waypoints(1, self.rng), _SOFTENING, settings.batch_size, _ROUTE_WEIGHT),
             _Swerve(*triples, settings.batch_size, settings.acceleration_weight, _MILD * settings.acceleration_spread),

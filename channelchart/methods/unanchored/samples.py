@@ -14,6 +14,8 @@ from channelchart.measurements import Measurements
 from channelchart.methods.unanchored.options import TripletSettings
 from channelchart.methods.unanchored.silence import floors_db, unheard_db
 from channelchart.support.errors import InputError
+from channelchart.support.heap import release_freed_memory
+from channelchart.support.lazy_array import set_aside
 
 USUAL_SAMPLES = 4000
 STEPS_PER_HORIZON = 12
@@ -24,6 +26,7 @@ _HORIZON_CHANGE = 0.12  # The mean squared change of the slowest features, whose
 _LEVELS_HORIZON_CHANGE = 0.25  # Levels are noisier, so motion takes longer to show.
 _HALF_UNRELATED = 1.0  # Random samples differ by 2.
 _AVERAGES_PER_HORIZON = 6  # Short averages, so that they cut no corners.
+_SPANS = (0.5, 0.8, 1.25)  # Horizons. Long spans see through noise, and short ones fit between turns.
 _CLEAR_OF_NOISE = 55  # Times the change between close samples.
 _SELDOM = 0.02  # A link heard in fewer of the samples is in too few rows of a batch to be fitted.
 _PAIRS_COMPARED = 500
@@ -36,6 +39,7 @@ class Samples:
 
     taps: the strongest (samples, arrays, antennas, taps). values: (samples, features), the result of `features`.
     horizon: in steps of the timeline; None where time tells nothing.
+    Large `values` and `steady_values` are set aside, since a network trains on only one of them at a time.
     """
 
     live: np.ndarray
@@ -51,7 +55,7 @@ class Samples:
         """`values` with what is left of the fading averaged out along the tracks."""
         if not self.horizon:
             return self.values
-        return self.timeline.smoothed(self.values, self.horizon / _AVERAGES_PER_HORIZON)
+        return set_aside(self.timeline.smoothed(self.values, self.horizon / _AVERAGES_PER_HORIZON))
 
     @cached_property
     def reach(self) -> float:
@@ -72,6 +76,16 @@ class Samples:
         heights_db = levels_db - floors_db(levels_db)
         return heights_db if self.features.features.unheard_db is None else np.nan_to_num(heights_db)
 
+    @cached_property
+    def triples(self) -> tuple[np.ndarray, np.ndarray]:
+        """The `runs_of_sizes` by which acceleration is judged. All terms share this one copy."""
+        return self.runs_of_sizes((-1, 0, 1), _SPANS)
+
+    @cached_property
+    def pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The same for speed."""
+        return self.runs_of_sizes((0, 1), _SPANS)
+
     def require_time(self, method: str) -> None:
         if not self.horizon:
             raise InputError(
@@ -86,8 +100,9 @@ class Samples:
         return rows, found / self.horizon
 
     def runs_of_sizes(self, pattern: Sequence[float], sizes: Iterable[float]) -> tuple[np.ndarray, np.ndarray]:
-        """The `runs` of these lags times each of the sizes, together."""
-        rows, lags = zip(*(self.runs(*(size * lag for lag in pattern)) for size in sizes), strict=True)
+        """The `runs` of these lags times each of the sizes, together, as the int32 and float32 that terms hold."""
+        runs = (self.runs(*(size * lag for lag in pattern)) for size in sizes)
+        rows, lags = zip(*((rows.astype(np.int32), lags.astype(np.float32)) for rows, lags in runs), strict=True)
         return np.concatenate(rows), np.concatenate(lags)
 
 
@@ -97,6 +112,14 @@ def is_tracked(timeline: Timeline, samples: int) -> bool:
 
 
 def prepare(measurements: Measurements, settings: TripletSettings) -> Samples:
+    """Leaves as little in memory as it can, for torch loads next."""
+    samples = _find_samples(measurements, settings)
+    _ = samples.steady_values
+    release_freed_memory()
+    return samples
+
+
+def _find_samples(measurements: Measurements, settings: TripletSettings) -> Samples:
     wideband = _wideband(measurements, settings)
     taps, delays_s = wideband.taps(measurements.csi, may_be_lazy=True)
     levels_db = link_levels_db(taps)
@@ -107,7 +130,7 @@ def prepare(measurements: Measurements, settings: TripletSettings) -> Samples:
 
     def slow(pairs: np.ndarray) -> tuple[SlowFeatures, np.ndarray]:
         features = SlowFeatures.fitted(wideband, taps, delays_s, pairs)
-        return features, features.of_taps(taps, delays_s)
+        return features, set_aside(features.of_taps(taps, delays_s))
 
     pairs = timeline.runs(0, 1)[0]
     if not is_tracked(timeline, len(live)):
