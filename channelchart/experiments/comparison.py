@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 from channelchart.dataset import Dataset
@@ -93,6 +94,7 @@ def _run(
     name: str, source: Source, trials: Mapping[str, Trial], seeds: Sequence[int], advance: Callable[[], None]
 ) -> DatasetResults:
     data, first = dataset_of(source, seeds[0]), next(iter(trials.values()))
+    as_loaded = _file_identity(source)
     is_as_published = first.anchors in (None, 0.1) and not first.hold_out
     channel = paper_channel(data.provenance) if is_as_published else None
     evaluations: dict[str, list[Evaluation]] = {label: [] for label in trials}
@@ -102,9 +104,18 @@ def _run(
         if number and isinstance(source, Scenario):
             data = dataset_of(source, seed)
         for label, trial in trials.items():
+            # `data` outlives its file's name, which another process would have to go by.
+            file = source if isinstance(source, Path) and _file_identity(source) == as_loaded else None
             try:
-                evaluations[label].append(replace(trial, seed=seed).run(data))
+                evaluations[label].append(replace(trial, seed=seed).run(data, file))
             except InputError as error:
                 raise InputError(f"{label} on {name}: {error}") from error.__cause__
             advance()
     return results
+
+
+def _file_identity(source: Source) -> tuple[int, int] | None:
+    if not (isinstance(source, Path) and source.exists()):
+        return None
+    status = source.stat()
+    return status.st_ino, status.st_mtime_ns

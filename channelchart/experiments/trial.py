@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from importlib import import_module
+from multiprocessing import current_process
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +19,14 @@ from channelchart.experiments.holdout import Split, held_out
 from channelchart.experiments.locating import Given, true_positions
 from channelchart.measurements import Measurements
 from channelchart.methods.fitting import fit
+from channelchart.methods.model import Model
 from channelchart.scenario import Scenario, ScenarioLike, ScenarioReader
+from channelchart.support import progress
 from channelchart.support.errors import InputError
 from channelchart.support.files import readable
+from channelchart.support.heap import release_freed_memory, share_one_heap
+from channelchart.support.lazy_array import LazyArray
+from channelchart.support.processes import LocalWorkers
 
 Source = Scenario | Dataset | Path
 
@@ -47,17 +54,20 @@ class Trial:
             data = replace(data, measurements=replace(data.measurements, max_speed_mps=self.max_speed))
         return data
 
-    def run(self, data: Dataset) -> Evaluation:
+    def run(self, data: Dataset, file: Path | None = None) -> Evaluation:
+        """If `data` is read from its `file` as needed, a network trains in a process that reads it too, and then ends.
+
+        Torch holds half a gigabyte and cannot be unloaded, which would add to the memory of every later step.
+        """
         data = self.prepared(data)
-        training = data.measurements
-        if self.hold_out:
-            training = training.rows(~held_out(data, self.hold_out, self.split, self.seed))
-        method, settings = self.entrant.method, self.entrant.settings
-        if "encoder" in method.method.parts:  # Its seconds would count against whichever network comes first.
-            import_module("torch")
-        start = time.perf_counter()
-        model = fit(training, method, seed=self.seed, settings=settings, device=self.device)
-        fit_s = time.perf_counter() - start
+        # A user's code may count on this process's state, and a daemon may start no process.
+        may_move = not (self.entrant.method.is_own or current_process().daemon)
+        if file and may_move and self._trains_network and _is_on_disk(data):
+            with closing(LocalWorkers(1)) as worker, progress.task("Training"):
+                model, fit_s, contents = worker.call(self._trained_on_file, file)
+        else:
+            model, fit_s, contents = self._trained(data)
+        release_freed_memory()
         result = evaluate(
             model,
             data,
@@ -67,8 +77,28 @@ class Trial:
             sizes=self.sizes,
             device=self.device,
         )
-        protocol = result.protocol | {"trained_with": _contents(training)}
+        protocol = result.protocol | {"trained_with": contents}
         return replace(result, protocol=protocol, seconds={"fit_s": fit_s, "locate_s": result.located.seconds})
+
+    @property
+    def _trains_network(self) -> bool:
+        return "encoder" in self.entrant.method.method.parts or self.entrant.method.name == "bilateration"
+
+    def _trained_on_file(self, file: Path) -> tuple[Model, float, list[str]]:
+        share_one_heap()
+        return self._trained(self.prepared(load_dataset(file, in_memory=False)))
+
+    def _trained(self, data: Dataset) -> tuple[Model, float, list[str]]:
+        """The model, the seconds that it took, and what it had to learn from."""
+        training = data.measurements
+        if self.hold_out:
+            training = training.rows(~held_out(data, self.hold_out, self.split, self.seed))
+        # Its seconds would count against whichever network comes first. On large data its memory matters more.
+        if self._trains_network and not _is_on_disk(data):
+            import_module("torch")
+        start = time.perf_counter()
+        model = fit(training, self.entrant.method, seed=self.seed, settings=self.entrant.settings, device=self.device)
+        return model, time.perf_counter() - start, _contents(training)
 
 
 def resolve_source(
@@ -101,6 +131,10 @@ def dataset_of(source: Source, seed: int, workers: int | None = None) -> Dataset
     if isinstance(source, Scenario):
         return simulate(source, seed, workers=workers)
     return load_dataset(source) if isinstance(source, Path) else source
+
+
+def _is_on_disk(data: Dataset) -> bool:
+    return isinstance(data.measurements.csi, LazyArray)
 
 
 def _contents(measurements: Measurements) -> list[str]:

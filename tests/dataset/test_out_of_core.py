@@ -9,6 +9,7 @@ import pytest
 
 import channelchart as cc
 from channelchart.dataset import reading, stored_csi
+from channelchart.experiments import trial
 from channelchart.measurements import junk
 from channelchart.methods.registry import get_method
 from channelchart.methods.unanchored import samples
@@ -66,6 +67,39 @@ def test_a_method_fits_and_locates_from_disk_as_from_memory(hall, tiny_memory, m
     if method != "auto":  # Whose fit takes seconds.
         model = cc.fit(data, method, settings=settings)
     np.testing.assert_allclose(found, model.locate(data), atol=0.01 * found.std())
+
+
+@pytest.mark.parametrize("method", ["geodesic", "siamese", "triplet", "bilateration"])
+def test_features_that_are_set_aside_give_the_same_chart(hall, monkeypatch, method):
+    data, settings = hall[0], {"steps": 3, "layers": [4], "restarts": 1, "features": "covariance"}
+    expected = cc.fit(data, method, settings=settings).locate(data)
+    monkeypatch.setattr(lazy_array, "LARGEST_IDLE_BYTES", 0)
+    np.testing.assert_array_equal(cc.fit(data, method, settings=settings).locate(data), expected)
+
+
+def test_compare_trains_a_network_on_a_large_file_in_another_process(hall, monkeypatch):
+    options = {
+        "methods": {"fad": ("fad", {"steps": 3})},
+        "anchors": 0.3,
+        "hold_out": 0.2,
+        "split": "time",
+        "seeds": [1],
+    }
+    expected = cc.compare(hall[1], **options).runs()[0]
+    monkeypatch.setattr(reading, "LARGEST_LOADED_BYTES", 0)
+    monkeypatch.setattr(trial, "fit", None)
+    assert cc.compare(hall[1], **options).runs()[0]["mean_m"] == pytest.approx(expected["mean_m"], rel=1e-3)
+
+
+def test_compare_keeps_to_the_data_that_it_opened_if_the_file_goes(hall, monkeypatch, tmp_path):
+    path = shutil.copy(hall[1], tmp_path / "d.h5")
+    monkeypatch.setattr(reading, "LARGEST_LOADED_BYTES", 0)
+
+    def deleting(measurements, seed):
+        path.unlink()
+        return cc.fit(measurements, "pca")
+
+    assert len(cc.compare(path, {"first": deleting, "fad": ("fad", {"steps": 3})}).runs()) == 2
 
 
 def test_the_commands_read_in_blocks(hall, tiny_memory, cli, tmp_path, monkeypatch):
