@@ -1,7 +1,8 @@
 """What the training loop moves: a network of the features, or free coordinates. Both map rows to chart points."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 
 from channelchart.charting.network import Activation, Network, forward
 from channelchart.charting.own_encoder import EncoderPlan, OwnEncoder
+from channelchart.support.lazy_array import LazyArray
 
 
 class Dense(nn.Module):
@@ -40,11 +42,17 @@ class Chart(nn.Module):
     def forward(self, rows: Tensor, generator: torch.Generator, noisy_rows: int | None = None) -> Tensor:
         raise NotImplementedError
 
+    @contextmanager
+    def loaded(self, where: torch.device) -> Iterator[None]:
+        """Holds on this device, for the time of one training, what is too large to hold for longer."""
+        yield
+
 
 class NetworkChart(Chart):
     """A network of `features` (samples, inputs); `widths` are its hidden layers and then the chart's dimensions.
 
-    With the `plan` of a user's encoder, that takes the place of the hidden layers.
+    With the `plan` of a user's encoder, that takes the place of the hidden layers. Lazy features are in memory only
+    while it trains.
     """
 
     features: Tensor
@@ -59,7 +67,8 @@ class NetworkChart(Chart):
         plan: EncoderPlan | None = None,
     ) -> None:
         super().__init__()
-        self.features = nn.Buffer(torch.as_tensor(np.asarray(features), dtype=torch.float32))
+        self.unread = features if isinstance(features, LazyArray) else None
+        self.features = nn.Buffer(torch.as_tensor(features if self.unread is None else (), dtype=torch.float32))
         self.encoder = plan.build(widths[-1], rng) if plan else Dense([features.shape[1], *widths], activation, rng)
         self.samples, self.input_noise, self.plan = len(features), input_noise, plan
 
@@ -68,6 +77,16 @@ class NetworkChart(Chart):
         if self.input_noise:
             x[:noisy_rows] += torch.empty_like(x[:noisy_rows]).normal_(0, self.input_noise, generator=generator)
         return self.encoder(x)
+
+    @contextmanager
+    def loaded(self, where: torch.device) -> Iterator[None]:
+        before = self.features
+        if self.unread is not None:
+            self.features = torch.as_tensor(np.asarray(self.unread), dtype=torch.float32, device=where)
+        try:
+            yield
+        finally:
+            self.features = before
 
     def frozen(self) -> Network:
         assert isinstance(self.encoder, Dense)

@@ -61,6 +61,7 @@ def train(
     threads = threads_for(rows * sum(parameter.numel() for parameter in parameters))
     with (
         progress.task("Training", schedule.steps) as advance,
+        chart.loaded(where),
         torch.enable_grad(),
         threads,
         seeded_torch(seed + 1, where),

@@ -18,16 +18,17 @@ _BEST_COMPRESSION = 10_000  # gzip reaches about 1,000
 
 
 @contextmanager
-def open_hdf5(path: PathLike, *, close: bool = True) -> Iterator[h5py.File]:
+def open_hdf5(path: PathLike, *, close: bool = True, cache_bytes: int | None = None) -> Iterator[h5py.File]:
     """Opens a file to read. Faults met in the block become an InputError that names it.
 
     Unless it is to `close`, a file that gave no fault stays open for as long as one of its arrays is referred to.
+    `cache_bytes` is the size of HDF5's cache of chunks, if not its default.
     """
     path = existing_file(path)
     if not h5py.is_hdf5(path):
         raise InputError(f"{path} is not an HDF5 dataset. Check the path, or convert it with `channelchart import`.")
     with reporting_faults(path), ExitStack() as closing:
-        yield closing.enter_context(h5py.File(path, "r"))
+        yield closing.enter_context(h5py.File(path, "r", rdcc_nbytes=cache_bytes))
         if not close:
             closing.pop_all()
 

@@ -91,7 +91,8 @@ def load_dataset(path: PathLike, *, in_memory: bool | None = None) -> Dataset:
     Args:
         in_memory: True loads the CSI whatever its size, and False leaves it on disk.
     """
-    with open_hdf5(path, close=False) as file:
+    # `StoredCsi` reads whole chunks and keeps the last ones itself.
+    with open_hdf5(path, close=False, cache_bytes=0) as file:
         opened = DatasetFile(file)
         if in_memory is None:
             in_memory = opened.outline.measurements.csi.nbytes <= LARGEST_LOADED_BYTES

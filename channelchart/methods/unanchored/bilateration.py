@@ -61,7 +61,7 @@ def _ranked(levels_db: np.ndarray, places: np.ndarray, settings: BilaterationSet
     trios = []
     for stronger, others in enumerate(apart):
         rows, weaker = np.nonzero(others & (levels_db[:, [stronger]] - levels_db > settings.gap_db))
-        trios.append(np.c_[rows, np.full(len(rows), stronger), weaker])
+        trios.append(np.c_[rows, np.full(len(rows), stronger), weaker].astype(np.int32))
     if not any(map(len, trios)):
         raise InputError(
             f"No sample is heard at two receivers whose levels differ by gap_db = {settings.gap_db:g} and lie within "

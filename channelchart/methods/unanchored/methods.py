@@ -46,7 +46,8 @@ def fit_chart(
         run = getattr(trainer, recipe)()
         points, graph = run.network(samples.steady_values), run.geodesics
         warnings = chart_warnings(points[graph.rows], graph.paths)
-        results.append(((len(warnings), run.loss), points, graph.notes + warnings, trainer.last_terms))
+        results.append(((len(warnings), run.loss), points, graph.notes + warnings, trainer.last_terms if given else []))
+        del trainer  # With its terms, which are large.
     _, points, notes, terms = min(results, key=lambda result: result[0])
     parts, rng = Parts(**given), stream(seed, "single samples")
     if given:

@@ -18,7 +18,7 @@ class Bilateration(Term):
 
     def __init__(self, trios: np.ndarray, places: np.ndarray, margin: float, batch_size: int, weight: float) -> None:
         super().__init__(weight)
-        self.trios = nn.Buffer(torch.tensor(trios, dtype=torch.int64))
+        self.trios = nn.Buffer(torch.as_tensor(trios, dtype=torch.int32))
         self.places = nn.Buffer(torch.tensor(places, dtype=torch.float32))
         self.margin, self.batch_size = margin, batch_size
 

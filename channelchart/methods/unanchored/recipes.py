@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from channelchart.methods.unanchored.samples import USUAL_SAMPLES, Samples
 
 _EMBEDDING_DIMENSIONS = 8
 _SINGLE_SAMPLE_LAYERS = (128,)
+_SPANS = (0.5, 0.8, 1.25)  # Horizons. Long spans see through noise, and short ones fit between turns.
 _SOFTENING = 1.0  # Horizons.
 _PATH_WEIGHTS = (0.2, 0.02)  # The graph finds the layout; the motion, which has no bias from gaps, then shapes it.
 _ROUTE_WEIGHT = 0.5
@@ -93,8 +95,8 @@ class Trainer:
         # Motion would stretch the places that a few tracks visit against the rest, unless the levels hold the chart.
         if samples.reach == 1 or (samples.reach and coverage):
             weight, spread = samples.reach * settings.acceleration_weight, settings.acceleration_spread
-            terms.append(Acceleration(*samples.triples, 2 * settings.batch_size, weight, spread))
-            terms.append(SteadySpeed(*samples.pairs, settings.batch_size, samples.reach * settings.speed_weight))
+            terms.append(Acceleration(*self._triples, 2 * settings.batch_size, weight, spread))
+            terms.append(SteadySpeed(*self._pairs, settings.batch_size, samples.reach * settings.speed_weight))
         # On few samples the sharp motion terms are chaotic at the full rate: rounding would change the chart.
         pace = min(1.0, len(samples.values) / USUAL_SAMPLES)
         for weight in _PATH_WEIGHTS:
@@ -111,9 +113,19 @@ class Trainer:
         self._train(chart, [self._towards(np.arange(len(points)), (points - centre) / scale)])
         return chart.frozen().rescaled(scale, centre)
 
+    @cached_property
+    def _triples(self) -> tuple[np.ndarray, np.ndarray]:
+        """The runs by which acceleration is judged. All terms share this one copy."""
+        return self.samples.runs_of_sizes((-1, 0, 1), _SPANS)
+
+    @cached_property
+    def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The same for speed."""
+        return self.samples.runs_of_sizes((0, 1), _SPANS)
+
     def _along_routes(self, chart: NetworkChart, routes: Geodesics, settings: GeodesicSettings) -> float:
         """Keeps the routes' lengths as straight distances, so that no corridor bends, under a mild motion."""
-        triples, pairs = self.samples.triples, self.samples.pairs
+        triples, pairs = self._triples, self._pairs
         terms = [
             PathTerm(*routes.waypoints(1, self.rng), _SOFTENING, settings.batch_size, _ROUTE_WEIGHT),
             _Swerve(*triples, settings.batch_size, settings.acceleration_weight, _MILD * settings.acceleration_spread),

@@ -26,7 +26,6 @@ _HORIZON_CHANGE = 0.12  # The mean squared change of the slowest features, whose
 _LEVELS_HORIZON_CHANGE = 0.25  # Levels are noisier, so motion takes longer to show.
 _HALF_UNRELATED = 1.0  # Random samples differ by 2.
 _AVERAGES_PER_HORIZON = 6  # Short averages, so that they cut no corners.
-_SPANS = (0.5, 0.8, 1.25)  # Horizons. Long spans see through noise, and short ones fit between turns.
 _CLEAR_OF_NOISE = 55  # Times the change between close samples.
 _SELDOM = 0.02  # A link heard in fewer of the samples is in too few rows of a batch to be fitted.
 _PAIRS_COMPARED = 500
@@ -75,16 +74,6 @@ class Samples:
         levels_db = levels_db[:, np.isfinite(levels_db).mean(0) > _SELDOM]
         heights_db = levels_db - floors_db(levels_db)
         return heights_db if self.features.features.unheard_db is None else np.nan_to_num(heights_db)
-
-    @cached_property
-    def triples(self) -> tuple[np.ndarray, np.ndarray]:
-        """The `runs_of_sizes` by which acceleration is judged. All terms share this one copy."""
-        return self.runs_of_sizes((-1, 0, 1), _SPANS)
-
-    @cached_property
-    def pairs(self) -> tuple[np.ndarray, np.ndarray]:
-        """The same for speed."""
-        return self.runs_of_sizes((0, 1), _SPANS)
 
     def require_time(self, method: str) -> None:
         if not self.horizon:
