@@ -11,7 +11,7 @@ from channelchart.cli.interrupts import unwind_on_interrupts
 from channelchart.cli.startup import defer_unused_numpy
 from channelchart.support import progress
 from channelchart.support.errors import InputError
-from channelchart.support.heap import share_one_heap
+from channelchart.support.heap import release_freed_memory, share_one_heap
 from channelchart.version import __version__
 
 COMMANDS = {
@@ -74,7 +74,9 @@ def main() -> None:
         defer_unused_numpy()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A file's name may have letters that the terminal cannot encode.
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    release_freed_memory()  # Unloading torch touches another 100 MB, which would make the exit a command's peak.
+    sys.exit(code)
 
 
 def _fail(message: str, code: int = 2) -> int:
