@@ -10,6 +10,7 @@ from channelchart.positioning import Belief, Likelihood, RadioMap, Similarity
 from channelchart.positioning.evidence.residuals import is_modelled
 from channelchart.positioning.likelihood import renumbered
 from channelchart.positioning.solver import Tracks
+from channelchart.positioning.solver.refinement import QUICK_ROUNDS
 
 ANCHORS_TO_COMPARE = 10  # Fewer cannot tell two settings apart.
 _CLEAR_GAIN = 0.03  # Of the mean error. Less is not worth leaving the default for.
@@ -17,7 +18,7 @@ _FASTER = 1.6  # One speed serves all tracks, and too low a one loses the fast o
 _ROUGHEST = 0.6  # Of the median miss. A rougher label shows little but its own error.
 _ANCHORS_FOR_THE_MEDIAN = 300  # It gains a few per cent, which fewer cannot show.
 _RAISED, _MUTED = 1.7, 0.1  # Factors on the weights of physical models and of the rest.
-_FEW_ROUNDS, _ROWS_COMPARED = 3, 500
+_ROWS_COMPARED = 500
 _SLIGHT_MOVE, _SLIGHT_GROWTH = 0.1, 0.03  # Of the radius. Such a move adds about 1% to the error.
 
 
@@ -108,10 +109,10 @@ def _along_tracks(locator: AutoLocator, moving: Trial) -> dict[str, tuple[Any, .
 
 
 def with_fewer_rounds(locator: AutoLocator, trial: Trial) -> AutoLocator:
-    """With few rounds of refinement, if the others hardly change some of these samples, smoothed or causal."""
-    if locator.rounds <= _FEW_ROUNDS:
+    """With the quick refinement, if that hardly changes some of these samples, smoothed or causal."""
+    if locator.rounds <= QUICK_ROUNDS:
         return locator
-    quick, rows = replace(locator, rounds=_FEW_ROUNDS), np.argsort(trial.tracks.track, kind="stable")[-_ROWS_COMPARED:]
+    quick, rows = replace(locator, rounds=QUICK_ROUNDS), np.argsort(trial.tracks.track, kind="stable")[-_ROWS_COMPARED:]
     some = trial.part(np.isin(np.arange(len(trial.tracks)), rows))
     for causal in (True, False):
         rough, exact = (some.run(one, causal=causal)[0] for one in (quick, locator))

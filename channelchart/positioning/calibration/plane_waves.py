@@ -13,7 +13,7 @@ from channelchart.support.threads import map_threads
 
 MAX_DIRECTIONS = 20_000  # A search of more would take milliseconds a sample.
 _TAPS_SEARCHED = 4  # The strongest wave lies at one of the few strongest delays.
-_NEWTON_STEPS = 3  # From within half a beam, these leave about a hundredth of the error that noise gives.
+_NEWTON_STEPS = 4  # From within half a beam, these converge to float32's precision.
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from channelchart.support import progress
 from channelchart.support.blocks import row_blocks
 from channelchart.support.threads import map_threads
 
+QUICK_ROUNDS = 3  # With these, the refinement also takes the short cuts that suit sharp and smooth evidence.
 _TRACK_DAMPING = 0.7  # Neighbours on a track update at once, and would overshoot together.
 # A site on a track that changed or moved by less than this share of itself is left as it is. A filter needs less care,
 # since its sites do not pull on earlier ones.
@@ -54,9 +55,13 @@ def refine(
     is_free = ~is_final
     is_free[anchors.index] = is_free[: len(memory.past) if memory else 0] = False
     sites = _first_sites(chain, start, anchors, origin)
-    matching = _Matching(likelihood, chain, sites, origin, is_free, cell_m, causal)
-    if causal:  # A filter has no turns to find.
-        rounds = max(rounds - 1, 1)
+    sparse_below_m = 0.0
+    if rounds == QUICK_ROUNDS and causal:
+        rounds -= 1  # A filter has no turns to find, but its posterior is too wide for sparse points.
+    elif rounds == QUICK_ROUNDS:
+        sparse_below_m = _SHARP_CELLS * cell_m
+    slight = _SLIGHT_IF_CAUSAL if causal else _SLIGHT
+    matching = _Matching(likelihood, chain, sites, origin, is_free, slight, sparse_below_m)
     recalled, history = memory.recall("states") if memory else np.zeros(0), []
     with progress.task("Refining positions", rounds) as advance:
         for done in range(rounds + 1):
@@ -103,11 +108,11 @@ class _Matching:
         sites: Sites,
         origin: np.ndarray,
         is_free: np.ndarray,
-        cell_m: float,
-        causal: bool,
+        slight: float,
+        sparse_below_m: float,
     ) -> None:
         self.likelihood, self.sites, self.origin, self.is_free = likelihood, sites, origin, is_free
-        self.cell_m, self.causal, self.slight = cell_m, causal, _SLIGHT_IF_CAUSAL if causal else _SLIGHT
+        self.slight, self.sparse_below_m = slight, sparse_below_m
         self.is_on_track, self.is_settled = np.zeros((2, chain.samples), bool)
         self.is_on_track[chain.order] = True
         self.matched_at = np.zeros_like(sites.shift)
@@ -123,12 +128,12 @@ class _Matching:
         map_threads(lambda job: self._match(belief, *job, is_first=is_first), jobs)
 
     def _quadratures(self, belief: Belief) -> list[tuple[np.ndarray | bool, Quadrature]]:
-        """Which samples (a mask) take which points. A filter's posterior is seldom narrow enough for the sparse."""
+        """Which samples (a mask) take which points."""
         size = len(self.origin)
-        if self.causal:
+        if not self.sparse_below_m:
             return [(True, quadrature(size))]
         is_smooth = self.sites.shares(belief) < _SMALL_SHARE * size
-        is_smooth &= belief.covariance.trace(0, 1, 2) < (_SHARP_CELLS * self.cell_m) ** 2
+        is_smooth &= belief.covariance.trace(0, 1, 2) < self.sparse_below_m**2
         return [(~is_smooth, quadrature(size)), (is_smooth, quadrature(size, is_sparse=True))]
 
     def _match(self, belief: Belief, rows: np.ndarray, nodes: Quadrature, *, is_first: bool) -> None:
