@@ -7,6 +7,7 @@ import numpy as np
 
 from channelchart.positioning.calibration.array_model import ArrayModel
 from channelchart.positioning.calibration.line_of_sight import bright_level_db
+from channelchart.positioning.calibration.receiver import is_present
 from channelchart.positioning.calibration.tdoa import ArrivalTimes, TdoaModel
 
 _UNLIKE_DB = 5.0  # An array whose best links are fainter than the site's by more than this is hidden, not deaf.
@@ -47,6 +48,8 @@ class Deployment:
         """P(LoS) (samples, arrays), given the levels, the angles and the delays of users at these positions."""
         if not self.arrays:
             return np.zeros(links.shape)
+        if not any(array.line_of_sight for array in self.arrays):
+            return is_present(links).astype(float)
         terms = np.stack([array.los_terms(link, positions) for array, link in self.each(links)], -1)
         direct, blocked = terms.astype(float)
         if self.tdoa is not None:

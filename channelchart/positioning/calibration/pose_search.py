@@ -45,15 +45,18 @@ def best_pose(
         return float(log_likelihood_at(array.likelihood(link), known).sum())
 
     starts = [fitted(array, 10) for array in _starts(manifold, link["cosines"][:, 0], known.positions)]
-    finalists = [fitted(array, 25) for array in sorted(starts, key=log_likelihood)[-2:]]
-    best = max(finalists, key=log_likelihood)
+    finalists = sorted(starts, key=log_likelihood)[-2:]
+    as_surveyed = -np.inf if surveyed is None else log_likelihood(fitted(surveyed, 8))
+    if log_likelihood(finalists[-1]) < as_surveyed:  # Too far from being clearly better to be worth refining.
+        return surveyed
+    best = max((fitted(array, 25) for array in finalists), key=log_likelihood)
     parameters = len(best.pose.vector)
     gain = log_likelihood(best) - _LEAST_GAIN * len(link)
     if surveyed is None:
         return best if gain > 1.5 * parameters else None
     cosines = len(link) * manifold.rank
     price = 2 * parameters * cosines / max(cosines - parameters - 2, 1)  # Akaike's, corrected for few samples.
-    return best if gain - log_likelihood(fitted(surveyed, 8)) > price else surveyed
+    return best if gain - as_surveyed > price else surveyed
 
 
 def _loudest(link: np.ndarray, positions: np.ndarray) -> np.ndarray:

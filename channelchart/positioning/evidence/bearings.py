@@ -16,6 +16,7 @@ from channelchart.positioning.calibration.receiver import Receiver
 from channelchart.positioning.evidence.residuals import Cause, Residuals
 from channelchart.positioning.likelihood import Likelihood
 from channelchart.positioning.solver import Grid
+from channelchart.positioning.solver.coarse_to_fine import coarse_to_fine
 from channelchart.storage import storable
 
 _ROWS_FITTED = 1500  # Ample for a dozen parameters an array.
@@ -76,7 +77,7 @@ class Bearings:
         """Two corners (2, 2) of the region where the bearings meet, searched for well beyond the arrays."""
         wide = Grid.around(Deployment(self.arrays).centres_m[:, :2], 1.5, 10_000)
         few = observed[:: 1 + len(observed) // 500]
-        logs = wide.evaluate(self.likelihood(few), np.arange(len(few)))
+        logs = wide.evaluate(coarse_to_fine(self.likelihood(few), wide, np.ones(len(few))), np.arange(len(few)))
         chances = np.exp(np.maximum(logs - logs.max(1, keepdims=True), -30))
         # The users' density, by expectation-maximisation: chance crossings and mirror images seldom recur.
         density = np.ones(len(wide.points), np.float32)
