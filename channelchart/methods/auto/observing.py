@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -23,9 +24,11 @@ class _TimedBearings(Bearings):
 
 def observe(evidence: Evidence, measurements: Measurements) -> np.ndarray:
     """What the evidence reads from each sample, a block at a time."""
-    blocks = list(row_blocks(len(measurements), measurements.csi[0].size // _BLOCKS_AT_ONCE))
-    if len(blocks) == 1:
+    count = len(list(row_blocks(len(measurements), measurements.csi[0].size // _BLOCKS_AT_ONCE)))
+    if count == 1:
         return evidence.observe(measurements)
+    # Of one size, since a short last block would be copied where the long ones stay lazy.
+    blocks = starmap(slice, pairwise(len(measurements) * number // count for number in range(count + 1)))
     return joined((evidence.observe(measurements.rows(rows)) for rows in blocks), len(measurements))
 
 
