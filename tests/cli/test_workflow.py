@@ -1,12 +1,15 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import channelchart as cc
 from channelchart.cli.app import COMMANDS
+from channelchart.methods.auto.locator import AutoLocator
 
 TINY = ("--set", "layers=[16]", "--set", "steps=20")
 
@@ -104,6 +107,24 @@ def test_help_info_and_locate_load_neither_torch_nor_scikit_learn(folder):
         "print(sorted({'torch', 'sklearn', 'matplotlib'} & sys.modules.keys()))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()[-1] == "[]"
+
+
+def test_locating_by_geometry_loads_nothing_that_only_training_needs(tmp_path):
+    samples = Path(__file__).parents[1] / "format_2"
+    model = cc.load_model(samples / "hall.auto-surveyed.safetensors")
+    slots = [slot for slot, piece in enumerate(model.locator.evidence) if piece.name in ("area", "bearings", "delays")]
+    evidence = tuple(model.locator.evidence[slot] for slot in slots)
+    locator = AutoLocator(evidence, (1.0,) * len(slots), model.locator.motion, model.locator.grid)
+    replace(model, locator=locator).save(tmp_path / "m.safetensors")
+    code = (
+        "import atexit, sys\nfrom channelchart.cli.app import main\n"
+        "slow = {'pydantic', 'pytest', 'scipy.optimize', 'scipy.spatial', 'scipy.sparse', 'scipy.ndimage'}\n"
+        "atexit.register(lambda: print(sorted(slow & sys.modules.keys()), sys.modules['numpy'].testing.__name__))\n"
+        "main()"
+    )
+    words = ["locate", tmp_path / "m.safetensors", samples / "hall.h5", "-o", tmp_path / "p.csv"]
+    printed = subprocess.check_output([sys.executable, "-c", code, *words], text=True)
+    assert printed.splitlines()[-1] == "[] numpy.testing"
 
 
 def test_every_public_name_exists():

@@ -9,8 +9,13 @@ from hypothesis import strategies as st
 
 import channelchart as cc
 from channelchart.measurements import Anchors, Measurements
+from channelchart.methods.auto.locator import AutoLocator
 from channelchart.methods.auto.radius import Familiarity
 from channelchart.methods.auto.splits import folds, runs, some_runs
+from channelchart.methods.auto.trial import Trial, with_fewer_rounds
+from channelchart.positioning.solver import Grid, Tracks
+from channelchart.positioning.solver.refinement import QUICK_ROUNDS
+from channelchart.positioning.solver.solution import ROUNDS
 
 QUICK = {"cells": 900, "folds": 2}
 THREE_CELLS = {
@@ -255,3 +260,15 @@ def test_a_chart_is_evidence_that_locates_without_torch(set_chart_of_auto, tmp_p
         "model.locate(numpy.ones((1, 4, 8, 16), complex), gain_db=0); sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script, tmp_path / "model.safetensors"], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(("spread_m", "rounds"), [(0.3, QUICK_ROUNDS), (0.0003, ROUNDS)])
+def test_the_refinement_is_quick_only_where_that_reaches_the_evidence_s_precision(spread_m, rounds):
+    places = np.random.default_rng(0).uniform(0, 30, (40, 2))
+
+    def likelihood(rows, points, blur_m):
+        return -((points - places[rows, None]) ** 2).sum(2) / (2 * (spread_m**2 + blur_m**2))
+
+    locator = AutoLocator((None,), (1.0,), None, Grid.around(places))
+    tracks = Tracks.of(Measurements(np.ones((40, 1, 1, 1), complex)))
+    assert with_fewer_rounds(locator, Trial(tracks, [likelihood])).rounds == rounds

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import channelchart as cc
+from channelchart.positioning.solver.refinement import QUICK_ROUNDS
 
 SAMPLES = Path(__file__).parents[1] / "format_2"
 KINDS = pytest.mark.parametrize("name", ["hall.auto-surveyed", "cell.fad-mad"])
@@ -56,6 +57,12 @@ def test_updates_of_any_size_give_what_causal_mode_gives(name):
         csi[moving[[3, 4, 12]]] = csi[moving[[2, 2, 11]]]
     given = replace(given, csi=csi)
     assert_same(fed(model.tracker(), given, [1] * 10 + [3, 2, 7, 1])[0], model.estimate(given, causal=True))
+
+
+def test_with_the_quick_refinement_too_updates_give_what_causal_mode_gives():
+    model, given = walk("hall.auto-surveyed")
+    model = replace(model, locator=replace(model.locator, rounds=QUICK_ROUNDS))
+    assert_same(fed(model.tracker(), given, [1] * 10 + [3, 2])[0], model.estimate(given, causal=True))
 
 
 def test_a_poor_stretch_is_flagged_across_updates():

@@ -14,7 +14,9 @@ from channelchart.positioning.calibration.deployment import Deployment
 from channelchart.positioning.calibration.front_end import FrontEnd
 from channelchart.positioning.calibration.layout import learn_layouts, learn_phases, unexplained
 from channelchart.positioning.calibration.line_of_sight import LineOfSight
+from channelchart.positioning.calibration.manifold import ArrayManifold
 from channelchart.positioning.calibration.pose import Pose
+from channelchart.positioning.calibration.receiver import Receiver
 from channelchart.positioning.calibration.tdoa import ArrivalTimes, TdoaModel
 
 CIRCLE = 0.65 * np.exp(2j * np.pi * np.arange(8) / 8)[:, None].view(float)
@@ -82,6 +84,33 @@ def test_joint_steps_turn_a_miscalibrated_array_back():
         deployment, positions = adjust(deployment, links, positions, free)
     assert max(abs(array.pose.offsets).max() for array in deployment.arrays) < 0.02
     assert np.linalg.norm(positions - truth, axis=1).mean() < 0.1
+
+
+@pytest.mark.parametrize(("longest_m", "most_missed_m"), [(0, 0.003), (0.5, 0.03), (30, 0.03)])
+def test_cables_are_drawn_together_only_where_they_prove_about_equal(longest_m, most_missed_m):
+    data, cables_m = cc.simulate("hall", overrides={"users.count": 300}), longest_m * np.array([0, 1, -0.8, 0.5])
+    given, positions = data.measurements, data.positions[:, :2]
+    front_end = FrontEnd.learn(given)
+    links = front_end.receiver.read(given, front_end.manifolds, toa=True)
+    links["range_m"] += cables_m
+    tdoa = TdoaModel.prior(4, tone_offsets(given.frequencies_hz, 32))
+    deployment = Deployment(front_end.surveyed).with_clock(tdoa, links, positions)
+    chain = Chain.build(given, Motion.guess(given, 0.1, given.max_speed_mps))
+    free = FreePositions(chain, given.anchors, chain.anchor_spread_m, np.ones(300), survey_weight=30)
+    for _ in range(8):
+        deployment, positions = adjust(deployment.with_errors_of(links, positions, 1), links, positions, free)
+    assert np.std(deployment.tdoa.cables_m - cables_m) < most_missed_m
+
+
+def test_mirrored_layouts_are_read_together_as_each_is_alone():
+    rng, grid = np.random.default_rng(0), LAYOUTS["grid"]
+    layouts = [grid, -grid, grid * [1, -1], LAYOUTS["line"]]
+    manifolds = [ArrayManifold(index, layout, np.ones(8, np.complex64)) for index, layout in enumerate(layouts)]
+    cosines = rng.uniform(-0.6, 0.6, (20, 2))
+    waves = np.stack([np.exp(2j * np.pi * cosines[:, : one.shape[1]] @ one.T) for one in layouts], 1)
+    found = Receiver(paths=1).read(cc.Measurements(waves[..., None]), manifolds)["cosines"][:, :, 0]
+    assert found[:, :3, :2] == pytest.approx(np.repeat(cosines[:, None], 3, 1), abs=1e-3)
+    assert found[:, 3, 0] == pytest.approx(cosines[:, 0], abs=1e-3)
 
 
 def test_noise_is_not_taken_for_phase_errors():

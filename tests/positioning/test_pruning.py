@@ -10,6 +10,8 @@ from channelchart.positioning import Chain, Grid, Motion, solve
 from channelchart.positioning.likelihood import elementwise, squared_distances
 from channelchart.positioning.solver import small_matrices
 from channelchart.positioning.solver.coarse_to_fine import coarse_to_fine
+from channelchart.positioning.solver.refinement import QUICK_ROUNDS
+from channelchart.positioning.solver.solution import ROUNDS
 
 ROOM = Grid.around(np.array([[0.0, 0.0], [40.0, 30.0]]), cells=1200)
 
@@ -37,6 +39,22 @@ def test_a_coarse_grid_leaves_the_posterior_of_sharp_and_vague_samples_as_it_is(
         for one in (likelihood, coarse_to_fine(likelihood, ROOM, np.ones(8)))
     )
     assert (np.linalg.norm(pruned.positions - whole.positions, axis=1) < 0.02 * whole.radius()).all()
+
+
+def test_the_quick_refinement_of_a_dense_track_is_cheaper_and_as_accurate():
+    rng, times, calls = np.random.default_rng(0), np.arange(400.0), []
+    path = np.c_[20 + 12 * np.cos(times / 80), 15 + 12 * np.sin(times / 80)]
+    seen = path + 0.2 * rng.normal(size=path.shape)
+    likelihood = two_peaks(seen, seen, np.full(400, 0.2), calls)
+    chain = Chain.build(Measurements(np.ones((400, 1, 1, 1), complex), None, times), Motion(0.15, 30.0, 1.0))
+    errors, costs = [], []
+    for rounds in (0, QUICK_ROUNDS, ROUNDS):
+        calls.clear()
+        found = solve(likelihood, chain, ROOM, rounds=rounds).belief
+        errors.append(np.linalg.norm(found.positions - path, axis=1).mean())
+        costs.append(sum(calls))
+    assert errors[1] < 1.05 * errors[2]
+    assert costs[1] - costs[0] < 0.2 * (costs[2] - costs[0])
 
 
 def test_thinning_saves_work_and_changes_no_position_despite_reflections_a_jump_and_an_anchor():
