@@ -68,6 +68,8 @@ class Trial:
         else:
             model, fit_s, contents = self._trained(data)
         release_freed_memory()
+        if not self.entrant.method.is_own:  # What a first call imports would count against the time to locate.
+            model.locate(data.measurements.csi[:1], gain_db=0, device=self.device)
         result = evaluate(
             model,
             data,

@@ -131,14 +131,14 @@ class Crosscheck:
         stretch = np.linalg.norm(axes, axis=1).max()
         rough = np.hypot(_ROUGH_TURN_RAD * stretch, array.prior_spread.offsets.min() / 2)
 
-        def terms(rows: slice, cosines: list[np.ndarray], blur: np.ndarray) -> np.ndarray:
+        def terms(rows: slice, cosines: np.ndarray, blur: np.ndarray) -> np.ndarray:
             density = array.aoa.density(self.links[rows, slot], cosines, np.hypot(blur, rough).astype(np.float32))
             los = self.los[rows, slot, None]
             return np.log(los / self.backgrounds[slot][rows, None] * density + (1 - los))
 
         cosines = pose.view(self.points, np.float32)[0]
         steps = np.max([np.hypot(*np.gradient(cosine)) for cosine in cosines], 0)
-        on_grid = terms(slice(len(self.free)), [cosine.reshape(1, -1) for cosine in cosines], steps.reshape(1, -1) / 3)
+        on_grid = terms(slice(len(self.free)), cosines.reshape(len(cosines), 1, -1), steps.reshape(1, -1) / 3)
         cosines, distance = pose.view(self.anchors.positions_m[:, None, :2], np.float32)
         at_anchors = terms(slice(len(self.free), None), cosines, stretch * self.anchors.error_m[:, None] / distance)
         return on_grid, at_anchors[:, 0]
@@ -180,7 +180,7 @@ def _background(array: ArrayModel, link: np.ndarray, others: np.ndarray) -> np.n
         return np.ones(len(link), np.float32)
     cosines = others["cosines"][:: 1 + len(others) // 300, 0, : array.manifold.rank]
     blur = np.full((1, 1), _ROUGH_TURN_RAD, np.float32)
-    return array.aoa.density(link, list(cosines.T[:, None]), blur).mean(1) + 1e-6
+    return array.aoa.density(link, cosines.T[:, None], blur).mean(1) + 1e-6
 
 
 def _warped_grid(centres_m: np.ndarray, across: int) -> np.ndarray:

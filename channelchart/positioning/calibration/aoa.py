@@ -82,8 +82,8 @@ class AoaModel:
         logs = self.log_spreads[..., None, :] + (np.asarray(self.growth)[..., None] * _weakness(link))[..., None]
         return self.widths[..., None, :] * np.exp(logs.clip(-7, 3))
 
-    def density(self, link: np.ndarray, cosines: np.ndarray | list[np.ndarray], blur: np.ndarray) -> np.ndarray:
-        """p(link | u) (n, P), for each axis' cosines (n or 1, P), with σ widened by `blur` (n or 1, P)."""
+    def density(self, link: np.ndarray, cosines: np.ndarray, blur: np.ndarray) -> np.ndarray:
+        """p(link | u) (n, P), for cosines (axes, n or 1, P), with σ widened by `blur` (n or 1, P)."""
         return mixture_density(self.constants(link)[..., None], cosines, blur, self.periods.astype(np.float32))
 
     def constants(self, link: np.ndarray) -> np.ndarray:
@@ -171,9 +171,7 @@ class AoaModel:
         return features
 
 
-def mixture_density(
-    constants: np.ndarray, cosines: Sequence[np.ndarray] | np.ndarray, blur: np.ndarray, periods: np.ndarray
-) -> np.ndarray:
+def mixture_density(constants: np.ndarray, cosines: np.ndarray, blur: np.ndarray, periods: np.ndarray) -> np.ndarray:
     """p(link | u) (...) from `AoaModel.constants` (2 + 2 axes, paths, ...), for one array or for a stack of them.
 
     Each axis' `cosines` and `periods`, and the `blur`, broadcast against that shape. This is the solver's inner loop.

@@ -49,7 +49,7 @@ class Pose:
         up = rest[0] if rest else precision(-self.centre_m[2])
         distance = np.sqrt(east * east + north * north + (up * up + 1e-6))
         spare = (slice(None), *[None] * (distance.ndim + 1 - self.offsets.ndim))
-        axes = self.axes.astype(precision)
+        axes: np.ndarray = self.axes.astype(precision)
         cosines = axes[:, 0][spare] * east
         cosines += axes[:, 1][spare] * north
         cosines += axes[:, 2][spare] * up

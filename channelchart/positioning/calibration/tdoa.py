@@ -205,4 +205,5 @@ class TdoaModel:
 
     @cached_property
     def _widths(self) -> np.ndarray:
-        return 3 * np.sum(self.spreads_m[np.array(self._ends), None, None] ** 2, 0, np.float32)
+        (a, b), variances = self._ends, self.spreads_m[:, None, None] ** 2
+        return (3 * (variances[a] + variances[b])).astype(np.float32)

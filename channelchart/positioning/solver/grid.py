@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from channelchart.positioning.belief import Belief
-from channelchart.positioning.likelihood import Likelihood, squared_distances
+from channelchart.positioning.likelihood import Likelihood
 from channelchart.storage import storable
 from channelchart.support.blocks import row_blocks
 from channelchart.support.threads import map_threads
@@ -123,10 +123,13 @@ class Grid:
 
     def medians(self, weights: np.ndarray, means: np.ndarray) -> np.ndarray:
         """The points (n, d) of least mean distance under weights (n, cells), by Weiszfeld's steps from their means."""
-        offsets, found = (self.points - self.corner_m).astype(np.float32), means - self.corner_m
-        for _ in range(_MEDIAN_STEPS):
-            pulls = weights / np.sqrt(
-                squared_distances(offsets, found[:, None].astype(np.float32)) + self.cell_m**2 / 2
-            )
-            found = pulls @ offsets / pulls.sum(1, keepdims=True)
-        return self.corner_m + found
+        found, size = (means - self.corner_m) / self.cell_m - np.array(self.shape) / 2, self.dimensions
+        lines = [np.arange(count, dtype=np.float32) - np.float32(count / 2) for count in self.shape]
+        for rows in row_blocks(len(weights), 4 * len(self.points)):
+            for _ in range(_MEDIAN_STEPS):
+                squares = np.full((len(found[rows]), 1), 0.5, np.float32)  # In cells², with a cell's own spread.
+                for line, along in zip(lines, found[rows].T.astype(np.float32), strict=True):
+                    squares = (squares[..., None] + (line - along[:, None, None]) ** 2).reshape(len(along), -1)
+                sums = np.divide(weights[rows], np.sqrt(squares, out=squares), out=squares) @ self._powers
+                found[rows] = sums[:, 1 : 1 + size] / sums[:, :1]
+        return self.corner_m + self.cell_m * (found + np.array(self.shape) / 2)
