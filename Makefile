@@ -1,18 +1,22 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
+# One thread a process, because the tests run on all cores.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder -q
 
 # The packages are compiled when first imported, and must not be again in every process.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check
+.PHONY: demo test test-slow check
 
 demo: .venv/installed
 	$(BIN)/channelchart compare
 
-# One thread a process, because the tests run on all cores.
 test: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder -q
+	$(PYTEST) -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(PYTEST) -m slow
 
 check: .venv/installed-dev .venv/numpy-stubs
 	$(BIN)/ruff check .

@@ -45,6 +45,7 @@ def client():
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_a_notebook_runs_and_draws_the_figures_that_it_stores(path, client, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     stored = figures(notebook)

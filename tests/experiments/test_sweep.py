@@ -161,6 +161,7 @@ def test_a_bad_plan_is_refused_before_any_run(calls, tmp_path, change, message):
     assert not calls
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_results_although_a_worker_is_killed(on_two_processes, tmp_path):
     distributed = pytest.importorskip("distributed")
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}

@@ -140,6 +140,7 @@ def test_unknown_phase_errors_are_calibrated(small_dataset):
     assert mended < 1.2 * clean
 
 
+@pytest.mark.slow
 def test_a_few_anchors_pin_a_chart_that_was_learned_without_them(set_chart_of_auto):
     set_chart_of_auto(restarts=1)
     hall = cc.simulate("hall", seed=0, overrides={"users.count": 800, "radio.subcarriers": 16})
@@ -242,6 +243,7 @@ def test_one_miswired_array_is_named_and_the_others_carry_on():
     assert errors(miswired, replace(hall.measurements, csi=csi), hall.positions[:, :2]).mean() < 0.15
 
 
+@pytest.mark.slow
 def test_a_chart_is_evidence_that_locates_without_torch(set_chart_of_auto, tmp_path):
     set_chart_of_auto(restarts=1)
     hall = cc.simulate("hall", overrides={"users.count": 1000, "radio.subcarriers": 16})

@@ -8,6 +8,8 @@ import pytest
 
 import channelchart as cc
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"cells": 600, "folds": 2}
 SITES = {
     "hall": ("hall", {"users.count": 400, "radio.subcarriers": 16}),

@@ -170,6 +170,7 @@ def test_auto_drops_the_delays_if_the_clock_is_not_shared_after_all():
 
 
 @pytest.mark.parametrize("surveyed", [False, True])
+@pytest.mark.slow
 def test_auto_surveys_arrays_whose_antennas_have_any_order_and_phase(surveyed, set_chart_of_auto, tmp_path):
     set_chart_of_auto(restarts=1)
     rng, given = np.random.default_rng(0), hall(900).measurements
@@ -185,6 +186,7 @@ def test_auto_surveys_arrays_whose_antennas_have_any_order_and_phase(surveyed, s
         np.testing.assert_array_equal(model.locate(data.with_anchors(data.reveal_anchors(0.1))), chart)
 
 
+@pytest.mark.slow
 def test_auto_keeps_the_geodesic_chart_where_the_antennas_form_no_array(set_chart_of_auto):
     set_chart_of_auto(restarts=1)
     rng, data = np.random.default_rng(0), hall(600)

@@ -20,6 +20,7 @@ def plan(office):
     return office.measurements.floor_plan
 
 
+@pytest.mark.slow
 def test_users_behind_walls_are_located_inside_the_plan_and_within_their_radius(office, plan):
     given = office.measurements
     model = cc.fit(given.rows(np.flatnonzero(given.track < 5)), settings={"folds": 2, "cells": 1200})
