@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from channelchart.cli.interrupts import unwind_on_interrupts
-from channelchart.cli.startup import defer_unused_numpy
+from channelchart.cli.startup import defer_unused_numpy, let_idle_threads_sleep
 from channelchart.support import progress
 from channelchart.support.errors import InputError
 from channelchart.support.heap import release_freed_memory, share_one_heap
@@ -70,6 +70,7 @@ def run(words: Sequence[str]) -> int:
 
 def main() -> None:
     share_one_heap()
+    let_idle_threads_sleep()
     unwind_on_interrupts()
     if not {"-h", "--help", "--version"} & set(sys.argv):  # Those need no NumPy at all.
         defer_unused_numpy()

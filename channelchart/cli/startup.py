@@ -1,13 +1,19 @@
-"""Shortens the start of a command that uses SciPy."""
+"""Shortens the start of a command. These change the whole process, so the library must not call them."""
 
+import os
 import sys
 from importlib.util import LazyLoader, find_spec, module_from_spec
+
+
+def let_idle_threads_sleep() -> None:
+    """Otherwise each copy of OpenBLAS keeps its threads spinning for a tenth of a second, when loaded and after use."""
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # 2²⁰ clock cycles.
 
 
 def defer_unused_numpy() -> None:
     """SciPy names every part of NumPy, which imports them all, and pytest with them. These now load when first used.
 
-    That halves the time to import SciPy. It changes the whole process, so only a command may do it.
+    That halves the time to import SciPy.
     """
     import numpy
 

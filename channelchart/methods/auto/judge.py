@@ -50,7 +50,7 @@ def judge(study: Study, start: Start, rounds: list[Round]) -> Verdict:
     radius = replace(fit_radius(start, tracks, prior, lone, tracked, causal), inherited=inherited)
     radii_m = radius(belief, replace(tracks, anchors=NO_ANCHORS), np.zeros(len(tracks), bool), causal=False)
     locator = replace(
-        with_fewer_rounds(locator, trial) if start.places_lone_samples else locator,
+        with_fewer_rounds(locator, trial) if start.is_triangulated else locator,
         radius=radius if start.has_scale else None,
         familiarity=_familiarity(locator, trial, belief),
         frame=None if start.in_metres else _chart_view(start, belief),
