@@ -8,11 +8,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 from timing import print_header, print_row, run
 
 ROOT = Path(__file__).resolve().parents[1]
+REPEATS = 5
 USERS, UPDATES, LAGS = 1000, 200, (0, 2, 5, 10, 20)
 
 
@@ -21,14 +23,15 @@ def python_of(source):
     return "env", f"PYTHONPATH={source}:{ROOT / 'benchmarks'}", sys.executable, "-P"
 
 
-def cpu_seconds(call, *arguments):
-    start = time.process_time()
+def seconds(call, *arguments):
+    """On the wall clock, since CPU time would count the idle threads of BLAS."""
+    start = time.perf_counter()
     call(*arguments)
-    return time.process_time() - start
+    return time.perf_counter() - start
 
 
 def measure(version, model_path, data_path):
-    """Prints the CPU seconds for each call or sample. It runs in a process of its own, for either version."""
+    """Prints the seconds for each call or sample. It runs in a process of its own, for either version."""
     import numpy as np
 
     import channelchart as cc
@@ -37,14 +40,14 @@ def measure(version, model_path, data_path):
     given = given.rows(np.arange(min(len(given), 10 * USERS)))
     csi, times_s = np.asarray(given.csi), given.timestamps_s
     if version == "old":
-        print(np.median([cpu_seconds(model.estimate, given.rows(slice(row, row + 5))) for row in range(UPDATES // 4)]))
+        print(np.median([seconds(model.estimate, given.rows(slice(row, row + 5))) for row in range(UPDATES // 4)]))
         return
     update = model.tracker().update
-    one_s = np.median([cpu_seconds(update, csi[row], times_s[row]) for row in range(UPDATES)])
+    one_s = np.median([seconds(update, csi[row], times_s[row]) for row in range(UPDATES)])
     # Each user walks their own stretch of the recording.
     update, turns = model.tracker().update, np.arange(len(csi) // USERS * USERS).reshape(USERS, -1).T
-    batch_s = np.median([cpu_seconds(update, csi[rows], times_s[rows], np.arange(USERS)) for rows in turns][1:])
-    print(one_s, batch_s / USERS, cpu_seconds(model.estimate, given) / len(given))
+    batch_s = np.median([seconds(update, csi[rows], times_s[rows], np.arange(USERS)) for rows in turns][1:])
+    print(one_s, batch_s / USERS, seconds(model.estimate, given) / len(given))
 
 
 def print_lags(model_path, data_path):
@@ -87,16 +90,17 @@ def main():
             "--set",
             f"users.count={options.samples}",
         )
-        fits, locates, calls = {}, {}, {}
+        fits, locates, calls = {}, defaultdict(list), defaultdict(list)
         for version, source in sources.items():
             python, model = python_of(source), folder / f"{version}.safetensors"
             run(*python, "-m", "compileall", "-q", source / "channelchart")
             fits[version] = run(*python, "-m", "channelchart", "fit", data, "-o", model)
-            locates[version] = run(
-                *python, "-m", "channelchart", "locate", model, data, "-o", folder / f"{version}.csv"
-            )
+        for version, source in REPEATS * [*sources.items()]:  # In turn, since a machine's speed drifts.
+            python, model = python_of(source), folder / f"{version}.safetensors"
+            cost = run(*python, "-m", "channelchart", "locate", model, data, "-o", folder / f"{version}.csv", "--force")
+            locates[version].append((cost.cpu_s, cost.wall_s))
             call = f"import live; live.measure({version!r}, {str(model)!r}, {str(data)!r})"
-            calls[version] = [float(word) for word in run(*python, "-c", call).output.split()]
+            calls[version].append([float(word) for word in run(*python, "-c", call).output.split()])
 
         import numpy as np
 
@@ -107,16 +111,17 @@ def main():
         def compare(name, old, new):
             print_row(name, f"{old:.3g}", f"{new:.3g}", f"{old / new:.2f}")
 
-        for command, costs in (("fit", fits), ("locate", locates)):
-            compare(f"`{command}`, CPU s", costs["old"].cpu_s, costs["new"].cpu_s)
-            compare(f"`{command}`, wall s", costs["old"].wall_s, costs["new"].wall_s)
+        compare("`fit`, CPU s", fits["old"].cpu_s, fits["new"].cpu_s)
+        compare("`fit`, wall s", fits["old"].wall_s, fits["new"].wall_s)
+        for clock, old, new in zip(("CPU", "wall"), *(np.median(locates[one], 0) for one in sources), strict=True):
+            compare(f"`locate`, {clock} s", old, new)
         truth = cc.load_dataset(data).positions[:, :2]
         found = (
             np.loadtxt(folder / f"{version}.csv", delimiter=",", skiprows=1, usecols=(0, 1)) for version in sources
         )
         compare("Mean error, m", *(np.linalg.norm(positions - truth, axis=1).mean() for positions in found))
-        one_s, batch_s, whole_s = calls["new"]
-        compare("A window of five then, an update now, CPU ms", 1e3 * calls["old"][0], 1e3 * one_s)
+        one_s, batch_s, whole_s = np.median(calls["new"], 0)
+        compare("A window of five then, an update now, ms", 1e3 * np.median(calls["old"]), 1e3 * one_s)
         print(
             f"\n{USERS} users at once: {1e6 * batch_s:.0f} µs each, {whole_s / batch_s:.2f} of `locate`'s throughput."
         )

@@ -55,13 +55,10 @@ def refine(
     is_free = ~is_final
     is_free[anchors.index] = is_free[: len(memory.past) if memory else 0] = False
     sites = _first_sites(chain, start, anchors, origin)
-    sparse_below_m = 0.0
-    if rounds == QUICK_ROUNDS and causal:
-        rounds -= 1  # A filter has no turns to find, but its posterior is too wide for sparse points.
-    elif rounds == QUICK_ROUNDS:
-        sparse_below_m = _SHARP_CELLS * cell_m
-    slight = _SLIGHT_IF_CAUSAL if causal else _SLIGHT
-    matching = _Matching(likelihood, chain, sites, origin, is_free, slight, sparse_below_m)
+    is_quick = rounds == QUICK_ROUNDS
+    matching = _Matching(likelihood, chain, sites, origin, is_free, _SHARP_CELLS * cell_m if is_quick else 0.0, causal)
+    if is_quick and causal:
+        rounds -= 1  # A filter has no turns to find.
     recalled, history = memory.recall("states") if memory else np.zeros(0), []
     with progress.task("Refining positions", rounds) as advance:
         for done in range(rounds + 1):
@@ -108,11 +105,12 @@ class _Matching:
         sites: Sites,
         origin: np.ndarray,
         is_free: np.ndarray,
-        slight: float,
         sparse_below_m: float,
+        causal: bool,
     ) -> None:
         self.likelihood, self.sites, self.origin, self.is_free = likelihood, sites, origin, is_free
-        self.slight, self.sparse_below_m = slight, sparse_below_m
+        self.sparse_below_m, self.causal = sparse_below_m, causal
+        self.slight = _SLIGHT_IF_CAUSAL if causal else _SLIGHT
         self.is_on_track, self.is_settled = np.zeros((2, chain.samples), bool)
         self.is_on_track[chain.order] = True
         self.matched_at = np.zeros_like(sites.shift)
@@ -122,18 +120,18 @@ class _Matching:
         has_moved = np.vecdot(moves, times(self.sites.information, moves)) > self.slight**2
         is_due = self.is_free & (~self.is_settled | (self.is_on_track & has_moved))
         jobs = []
-        for is_chosen, nodes in self._quadratures(belief):
+        for is_chosen, nodes in self._quadratures(belief, is_first=is_first):
             (rows,) = (is_due & is_chosen).nonzero()
             jobs += [(rows[block], nodes) for block in row_blocks(len(rows), 4 * len(nodes.points))]
         map_threads(lambda job: self._match(belief, *job, is_first=is_first), jobs)
 
-    def _quadratures(self, belief: Belief) -> list[tuple[np.ndarray | bool, Quadrature]]:
-        """Which samples (a mask) take which points."""
+    def _quadratures(self, belief: Belief, *, is_first: bool) -> list[tuple[np.ndarray | bool, Quadrature]]:
+        """Which samples (a mask) take which points. A filter's strong sites need them all at first."""
         size = len(self.origin)
-        if not self.sparse_below_m:
+        if not self.sparse_below_m or (self.causal and is_first):
             return [(True, quadrature(size))]
-        is_smooth = self.sites.shares(belief) < _SMALL_SHARE * size
-        is_smooth &= belief.covariance.trace(0, 1, 2) < self.sparse_below_m**2
+        is_smooth = belief.covariance.trace(0, 1, 2) < self.sparse_below_m**2
+        is_smooth &= self.is_on_track if self.causal else self.sites.shares(belief) < _SMALL_SHARE * size
         return [(~is_smooth, quadrature(size)), (is_smooth, quadrature(size, is_sparse=True))]
 
     def _match(self, belief: Belief, rows: np.ndarray, nodes: Quadrature, *, is_first: bool) -> None:
