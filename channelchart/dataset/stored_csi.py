@@ -14,6 +14,7 @@ from channelchart.support.errors import InputError
 from channelchart.support.limits import check_memory
 
 _SLAB_VALUES = 2**16  # Half a megabyte: less is all overhead, and more makes a single row dear.
+_SLABS_IN_A_RUN = 4  # So many are read at once, which spares two copies for at most one chunk unpacked twice.
 _SLABS_KEPT = 2  # Threads work on neighbouring blocks, which may lie on either side of a border.
 
 
@@ -37,13 +38,18 @@ class StoredCsi:
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """The same, for row numbers in any order."""
+        is_long_run = len(rows) >= _SLABS_IN_A_RUN * self.slab_rows and (np.diff(rows) == 1).all()
+        with self._lock, reporting_faults(self._path):
+            csi = self.between(rows[0], rows[-1] + 1) if is_long_run else self._gathered(rows)
+            self._check_unchanged()
+        return csi
+
+    def _gathered(self, rows: np.ndarray) -> np.ndarray:
         csi, order = np.empty((len(rows), *self._row_shape), np.complex64), np.argsort(rows, kind="stable")
         slabs, places = np.divmod(rows[order], self.slab_rows)
         numbers, starts = np.unique(slabs, return_index=True)
-        with self._lock, reporting_faults(self._path):
-            for number, start, stop in zip(numbers.tolist(), starts, [*starts[1:], len(rows)], strict=False):
-                csi[order[start:stop]] = self._slab(number)[places[start:stop]]
-            self._check_unchanged()
+        for number, start, stop in zip(numbers.tolist(), starts, [*starts[1:], len(rows)], strict=False):
+            csi[order[start:stop]] = self._slab(number)[places[start:stop]]
         return csi
 
     def _slab(self, number: int) -> np.ndarray:
