@@ -1,6 +1,5 @@
 """The `channelchart` command: dispatches, and turns a user's mistake into one message and exit code 2."""
 
-import gc
 import io
 import os
 import sys
@@ -78,7 +77,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     code = run(sys.argv[1:])
     release_freed_memory()  # Unloading torch touches another 100 MB, which would make the exit a command's peak.
-    gc.freeze()  # Spares the exit a search through every object.
     sys.exit(code)
 
 
