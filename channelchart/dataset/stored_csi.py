@@ -10,6 +10,7 @@ import numpy as np
 
 from channelchart.dataset.hdf5 import as_complex, reporting_faults
 from channelchart.measurements.checks import checked_csi
+from channelchart.support.blocks import is_run
 from channelchart.support.errors import InputError
 from channelchart.support.limits import check_memory
 
@@ -38,7 +39,7 @@ class StoredCsi:
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """The same, for row numbers in any order."""
-        is_long_run = len(rows) >= _SLABS_IN_A_RUN * self.slab_rows and (np.diff(rows) == 1).all()
+        is_long_run = len(rows) >= _SLABS_IN_A_RUN * self.slab_rows and is_run(rows)
         with self._lock, reporting_faults(self._path):
             csi = self.between(rows[0], rows[-1] + 1) if is_long_run else self._gathered(rows)
             self._check_unchanged()

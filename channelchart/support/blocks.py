@@ -16,6 +16,11 @@ def row_blocks(rows: int, values_per_row: int) -> Iterator[slice]:
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
+def is_run(rows: np.ndarray) -> bool:
+    """Whether these row numbers count up one by one, so that a slice can stand for them."""
+    return len(rows) > 0 and bool((np.diff(rows) == 1).all())
+
+
 def map_blocks(work: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
     """`work(values)` for a function that treats each row on its own, computed in blocks on several threads."""
     blocks = row_blocks(len(values), math.prod(values.shape[1:]))

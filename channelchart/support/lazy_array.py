@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from channelchart.support.blocks import row_blocks
+from channelchart.support.blocks import is_run, row_blocks
 from channelchart.support.errors import InputError
 from channelchart.support.limits import check_memory
 
@@ -132,8 +132,7 @@ def map_lazily(work: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> 
         return work(values)
 
     def read(rows: np.ndarray) -> np.ndarray:
-        is_run = len(rows) and (np.diff(rows) == 1).all()  # A slice spares `work` a copy.
-        return values[rows[0] : rows[-1] + 1] if is_run else values[rows]
+        return values[rows[0] : rows[-1] + 1] if is_run(rows) else values[rows]  # A slice spares `work` a copy.
 
     return LazyArray(read, np.arange(len(values)), values[:1]).map(work)
 

@@ -94,7 +94,7 @@ class Calibrated:
         """The `overconfidence` of the positions, when one array at a time is held out."""
         if len(self.deployment.arrays) < 3 or not self.deployment.can_triangulate:
             return _UNCHECKED if self.deployment.can_triangulate else 1.0
-        rows = np.argsort(self.study.tracks.track, kind="stable")[-_ROWS_CHECKED:]
+        rows = self.study.tracks.some_rows(_ROWS_CHECKED)
         tracks, locator = (
             self.study.tracks.rows(rows),
             self.locator(search_grid(outline(self.belief.positions), self.study)),

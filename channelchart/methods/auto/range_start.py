@@ -68,7 +68,7 @@ def range_start(study: Study, ranged: Ranged) -> Start | None:
 def range_overconfidence(study: Study, start: Start) -> float:
     """How much more positions move than they should when half of the receivers are held out."""
     assert start.ranges is not None
-    rows = np.argsort(study.tracks.track, kind="stable")[-_ROWS_CHECKED:]
+    rows = study.tracks.some_rows(_ROWS_CHECKED)
     ranges, observed, tracks = start.ranges.evidence, start.ranges.observed[rows], study.tracks.rows(rows)
     grid = search_grid(ranges.places_m[:, :2], study)
 

@@ -112,7 +112,7 @@ def with_fewer_rounds(locator: AutoLocator, trial: Trial) -> AutoLocator:
     """With the quick refinement, if that hardly changes some of these samples, smoothed or causal."""
     if locator.rounds <= QUICK_ROUNDS:
         return locator
-    quick, rows = replace(locator, rounds=QUICK_ROUNDS), np.argsort(trial.tracks.track, kind="stable")[-_ROWS_COMPARED:]
+    quick, rows = replace(locator, rounds=QUICK_ROUNDS), trial.tracks.some_rows(_ROWS_COMPARED)
     some = trial.part(np.isin(np.arange(len(trial.tracks)), rows))
     for causal in (True, False):
         rough, exact = (some.run(one, causal=causal)[0] for one in (quick, locator))

@@ -51,6 +51,10 @@ class Tracks(Timed):
         seconds[order] = self.timestamps_s[order] - self.timestamps_s[order[newest]]
         return seconds
 
+    def some_rows(self, limit: int) -> np.ndarray:
+        """At most so many rows, a track at a time. Static samples are taken only where the tracks run out."""
+        return np.argsort(self.track, kind="stable")[-limit:]
+
     def stretches(self, length: int) -> np.ndarray:
         """The rows (stretches, length) of every run of this many successive samples on one track."""
         order = self.time_order()
