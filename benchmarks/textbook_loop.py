@@ -20,7 +20,8 @@ from channelchart.charting.autoencoder import build_autoencoder, chart_frame, sc
 from channelchart.charting.training import train
 from channelchart.features.angular import AngularFeatures
 from channelchart.methods.autoencoders import PaperSettings, anchor_constraints, speed_constraints
-from channelchart.methods.site import Site, sample_levels
+from channelchart.methods.levels import sample_levels
+from channelchart.methods.site import Site
 
 BATCH = 32
 MAX_EPOCHS = 600

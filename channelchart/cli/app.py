@@ -1,5 +1,6 @@
 """The `channelchart` command: dispatches, and turns a user's mistake into one message and exit code 2."""
 
+import gc
 import io
 import os
 import sys
@@ -77,6 +78,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     code = run(sys.argv[1:])
     release_freed_memory()  # Unloading torch touches another 100 MB, which would make the exit a command's peak.
+    gc.freeze()  # Spares the exit several searches through every object, which take a third of a second.
     sys.exit(code)
 
 

@@ -39,8 +39,9 @@ def locate(
 
     check_output(output, force=force, inputs=[model, dataset])
     fitted = load_model(model, code=code)
+    given = load_dataset(dataset, in_memory=False).measurements  # It is read once, so holding it would gain nothing.
     positions, radius_m, unfamiliar = fitted.estimate(
-        load_dataset(dataset).measurements, causal=causal, gain_db=gain_db, all_anchors=all_anchors, device=device
+        given, causal=causal, gain_db=gain_db, all_anchors=all_anchors, device=device
     )
     assert unfamiliar is not None
     columns = dict(zip("xyz", positions.T, strict=False))

@@ -4,7 +4,7 @@ import numpy as np
 
 from channelchart.dataset import Dataset
 from channelchart.methods.history import sample_digests
-from channelchart.methods.site import sample_levels
+from channelchart.methods.levels import sample_levels
 
 LARGEST_SHARE = 0.5  # Equal CSI that chains more of a site together is the chance of coarse levels, not repetition.
 

@@ -59,11 +59,11 @@ class Anchors:
 
     def among(self, rows: np.ndarray | slice, samples: int) -> Self:
         """The anchors among these `rows` of that many `samples`, numbered as in the selection."""
-        slot = np.full(samples, -1)
-        slot[self.index] = np.arange(len(self))
-        slot = slot[rows]
-        slots = slot[slot >= 0]
-        return type(self)(np.flatnonzero(slot >= 0), self.positions_m[slots], self.error_m[slots])
+        # No list of all samples for a slice, or a loop over blocks would take quadratic time.
+        numbers = np.arange(*rows.indices(samples)) if isinstance(rows, slice) else np.arange(samples)[rows]
+        slots = self.index.searchsorted(numbers)
+        (places,) = (self.index.searchsorted(numbers, "right") > slots).nonzero()
+        return type(self)(places, self.positions_m[slots[places]], self.error_m[slots[places]])
 
 
 @checked

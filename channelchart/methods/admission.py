@@ -10,10 +10,11 @@ from channelchart.measurements import Measurements
 from channelchart.measurements.arrays import SPEED_OF_LIGHT_MPS
 from channelchart.measurements.degrees import check_metres
 from channelchart.measurements.junk import Junk, find_junk, probe_rows
+from channelchart.methods.levels import sample_levels
 from channelchart.methods.needs import Need
 from channelchart.methods.recipe import Method
 from channelchart.methods.registry import get_method, method_names
-from channelchart.methods.site import Site, sample_levels, without
+from channelchart.methods.site import Site, without
 from channelchart.support.errors import InputError
 
 MIN_SAMPLES = 4

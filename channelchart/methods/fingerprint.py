@@ -10,9 +10,9 @@ from channelchart.features.angular import AngularFeatures
 from channelchart.graph import nearest_rows
 from channelchart.measurements import Measurements
 from channelchart.measurements.heights import floor_heights, nearest_floor
+from channelchart.methods.levels import sample_levels
 from channelchart.methods.needs import LIVE_ANCHORS
 from channelchart.methods.recipe import Estimate, Fitted, LocateOptions, Method
-from channelchart.methods.site import sample_levels
 from channelchart.storage import storable
 from channelchart.support.settings import Settings
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from channelchart.measurements import Anchors, Measurements
-from channelchart.methods.site import sample_levels
+from channelchart.methods.levels import sample_levels
 from channelchart.storage import storable
 from channelchart.support.blocks import row_blocks
 

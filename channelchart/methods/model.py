@@ -12,9 +12,10 @@ from channelchart.charting.own_encoder import OwnEncoder
 from channelchart.features.own import OwnFeatures
 from channelchart.measurements import Anchors, Measurements, MeasurementsLike, as_measurements
 from channelchart.methods.history import TrainingHistory
+from channelchart.methods.levels import LevelMeter
 from channelchart.methods.own_locator import OwnLocator
 from channelchart.methods.recipe import Estimate, LocateOptions, Locator
-from channelchart.methods.site import Site, sample_levels, without
+from channelchart.methods.site import Site, without
 from channelchart.storage.classes import build
 from channelchart.storage.model_file import interpreting, read_tree, write_tree
 from channelchart.support.arguments import checked
@@ -179,9 +180,10 @@ class Model:
     ) -> tuple[Estimate, np.ndarray]:
         measurements = self._cleaned(given)
         check_device(options.device)
-        levels = sample_levels(measurements.csi)
+        meter = LevelMeter(measurements.csi)
+        measurements = measurements.unchecked_replace(csi=meter.csi)
         if gain_db is None:
-            self.site.check_level(levels)
+            self.site.check_level(meter.some())
         else:
             _check_gain(gain_db)
         if len(measurements.anchors) and not all_anchors:
@@ -190,6 +192,9 @@ class Model:
         shown = site.normalised(measurements, gain_db or 0, may_be_lazy=runner is self.locator)
         with reporting_memory():
             positions, radius, unfamiliar = runner.estimate(shown, options)
+        levels = meter.all()
+        if gain_db is None:
+            self.site.check_level(levels)
         if self.in_metres:
             positions = positions + site.origin_m[: positions.shape[1]]
         return Estimate(positions, radius, unfamiliar), levels

@@ -8,7 +8,7 @@ import numpy as np
 
 from channelchart.features.angular import AngularFeatures
 from channelchart.measurements import ANCHORS_FOR_A_FRAME, Measurements
-from channelchart.methods.site import sample_levels
+from channelchart.methods.levels import sample_levels
 from channelchart.support.arguments import checked
 from channelchart.support.errors import InputError
 

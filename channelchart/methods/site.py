@@ -9,7 +9,6 @@ import shapely
 
 from channelchart.measurements import Measurements
 from channelchart.storage import storable
-from channelchart.support.blocks import map_blocks
 from channelchart.support.errors import InputError
 from channelchart.support.lazy_array import map_lazily
 
@@ -17,23 +16,6 @@ FEW_SAMPLES = 20
 ANTENNA_TOLERANCE_M = 0.005
 _REMEDY = "Use a file from the same arrays and radio, or fit a model on this one."
 _MOVED = "If an array has turned, fit --start-from (start_from=) brings an auto model up to date."
-
-
-def sample_levels(csi: np.ndarray) -> np.ndarray:
-    """Each sample's RMS magnitude (samples,), over the values that are not missing. 0 means no signal."""
-    return _levels(np.asarray(csi)) if len(csi) == 1 else map_blocks(_levels, csi)  # Live use is spared the blocks.
-
-
-def _levels(csi: np.ndarray) -> np.ndarray:
-    # In double precision, because the square of a tiny or huge float32 is not a float32.
-    values = csi.reshape(len(csi), -1).astype(np.complex128)
-    if math.isfinite(np.vdot(values, values).real):
-        return np.sqrt(np.vecdot(values, values).real / values.shape[1])
-    known = ~np.isnan(values)
-    if np.isinf(values[known]).any():
-        raise InputError("The CSI holds infinite values. Mark missing values with NaN, or scale the CSI down.")
-    values[~known] = 0
-    return np.sqrt(np.vecdot(values, values).real / np.maximum(known.sum(axis=1), 1))
 
 
 def without(measurements: Measurements, left_out: np.ndarray | None) -> Measurements:

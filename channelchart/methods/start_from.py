@@ -6,8 +6,9 @@ import numpy as np
 
 from channelchart.measurements import Measurements
 from channelchart.methods.history import TrainingHistory
+from channelchart.methods.levels import sample_levels
 from channelchart.methods.model import Model
-from channelchart.methods.site import Site, sample_levels, without
+from channelchart.methods.site import Site, without
 from channelchart.support.errors import InputError
 from channelchart.support.threads import own_threads
 from channelchart.version import __version__

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from channelchart.measurements import NO_ANCHORS, STATIC, Measurements
 from channelchart.measurements.checks import checked_csi, real_array
+from channelchart.methods.levels import sample_levels
 from channelchart.methods.recipe import Estimate, LocateOptions, Locator
-from channelchart.methods.site import Site, sample_levels, without
+from channelchart.methods.site import Site, without
 from channelchart.positioning.solver import Tracks
 from channelchart.positioning.solver.memory import Memory, State
 from channelchart.support.arguments import checked

@@ -1,5 +1,7 @@
 """Loads the code that a user names, as `mine.py:name` or `package.module:name`."""
 
+import atexit
+import gc
 import hashlib
 import linecache
 import sys
@@ -8,6 +10,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module, invalidate_caches
 from importlib.machinery import PathFinder, SourceFileLoader
 from importlib.util import decode_source, module_from_spec, spec_from_file_location
@@ -57,6 +60,7 @@ class Code:
 
     def module(self) -> ModuleType:
         """Runs the module, unless this process has done so."""
+        _collect_garbage_at_exit()
         with _loading, _reporting(self.place):
             return import_module(self.place) if self.source is None else _module_of_file(Path(self.place), self.source)
 
@@ -82,6 +86,12 @@ def name_of(function: Any) -> str:
     """What to call a function, a class, a partial or a callable object."""
     function = getattr(function, "func", function)
     return str(getattr(function, "__name__", type(function).__name__))
+
+
+@cache
+def _collect_garbage_at_exit() -> None:
+    """The command line skips that, but it is what flushes the files that a user's code has left open."""
+    atexit.register(gc.unfreeze)
 
 
 def _module_of_file(path: Path, source: bytes) -> ModuleType:

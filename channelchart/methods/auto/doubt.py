@@ -12,20 +12,20 @@ from channelchart.methods.auto.observing import observe_all
 from channelchart.methods.auto.splits import runs
 from channelchart.methods.auto.weighted import WeightedEvidence
 from channelchart.methods.recipe import LocateOptions
-from channelchart.positioning.observed import levels_db
 from channelchart.positioning.solver import Tracks
 
 _ALIKE_SAMPLES = 32  # So many in a row on a track have about one level.
-_ROWS_READ = 2000  # Several times as many as are checked, since some may have no signal.
 _log = logging.getLogger(__name__)
 
 
 class Found(NamedTuple):
-    """A located file: what was `observed` of it, its `positions` in the solver's frame, and their `radius_m`."""
+    """A located file: what was `observed` of it, the `levels_db` of some samples, the `positions` in the solver's
+    frame, and their `radius_m`."""
 
     measurements: Measurements
     tracks: Tracks
     observed: Sequence[np.ndarray]
+    levels_db: np.ndarray
     positions: np.ndarray
     radius_m: np.ndarray
 
@@ -33,9 +33,7 @@ class Found(NamedTuple):
 def doubt_m(solver: WeightedEvidence, watch: SiteWatch, found: Found, options: LocateOptions) -> np.ndarray:
     """How far (samples,) each position would move if the site has changed as the whole file suggests."""
     given, tracks = found.measurements, found.tracks
-    levels, read = np.full(len(tracks), np.nan, np.float32), slice(None, None, 1 + len(tracks) // _ROWS_READ)
-    levels[read] = levels_db(given.csi[read], (1, 2, 3))[:, 0]
-    file = Checked.of(solver, found.observed, levels, found.positions, np.arange(len(tracks)))
+    file = Checked.of(solver, found.observed, found.levels_db, found.positions, np.arange(len(tracks)))
     sizes = np.bincount(runs(tracks, _ALIKE_SAMPLES))
     independent = len(tracks) ** 2 / float(sizes @ sizes)  # Kish's effective sample size.
     usual_m, result_m = float(np.median(found.radius_m)), np.zeros(len(tracks))

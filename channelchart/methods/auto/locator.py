@@ -16,12 +16,28 @@ from channelchart.methods.recipe import Estimate, LocateOptions
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.drift.baseline import Baseline
 from channelchart.positioning.likelihood import Likelihood, combine, log_likelihood_at, renumbered
-from channelchart.positioning.observed import observations
+from channelchart.positioning.observed import levels_db, observations
 from channelchart.positioning.solver import Solution, Tracks
 from channelchart.positioning.solver.fixed_lag import smoothed
 from channelchart.positioning.solver.memory import Memory
+from channelchart.positioning.solver.tracks import glance_at
 from channelchart.storage import storable
 from channelchart.support.threads import own_threads
+
+_LEVELS_READ = 2000  # Several times as many as a `SiteWatch` checks, since some may have no signal.
+
+
+@dataclass(frozen=True)
+class _Overview:
+    """Reads what is needed of a file of so many `samples` besides its evidence. Most levels are left NaN."""
+
+    samples: int
+
+    def observe(self, measurements: Measurements) -> np.ndarray:
+        read = slice(0, None, 1 + self.samples // _LEVELS_READ)
+        level_db = np.full(len(measurements), np.nan, np.float32)
+        level_db[read] = levels_db(measurements.csi[read], (1, 2, 3))[:, 0]
+        return observations(glance=glance_at(measurements.csi), level_db=level_db)
 
 
 @storable("auto-locator")
@@ -45,8 +61,8 @@ class AutoLocator(WeightedEvidence):
 
     @own_threads()
     def estimate(self, measurements: Measurements, options: LocateOptions) -> Estimate:
-        tracks, causal = Tracks.of(measurements), options.causal
-        observed = observe_all(self.evidence, measurements)
+        overview, *observed = observe_all([_Overview(len(measurements)), *self.evidence], measurements)
+        tracks, causal = Tracks.of(measurements, overview["glance"]), options.causal
         likelihoods = self.likelihoods(observed)
         is_wrong = self._wrong_anchors(likelihoods, tracks)
         wrong = tracks.anchors.index[is_wrong]
@@ -56,7 +72,7 @@ class AutoLocator(WeightedEvidence):
         is_flagged[wrong] = True
         if radius_m is None or self.watch is None:
             return Estimate(positions, radius_m, is_flagged)
-        found = Found(measurements, tracks, observed, solution.belief.positions, radius_m)
+        found = Found(measurements, tracks, observed, overview["level_db"], solution.belief.positions, radius_m)
         moves_m = doubt_m(self, self.watch, found, options)
         return Estimate(positions, radius_m + moves_m, is_flagged | (moves_m > self.watch.telling * radius_m))
 

@@ -1,17 +1,25 @@
 """Reads what all the evidence of a model needs from the CSI, and what several pieces need only once."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, starmap
+from threading import Lock
+from typing import Protocol
 
 import numpy as np
 
 from channelchart.measurements import Measurements
 from channelchart.positioning import Bearings, Delays, Elevations, Evidence
 from channelchart.positioning.calibration.array_model import ArrayModel
-from channelchart.support.blocks import joined, row_blocks
+from channelchart.support.blocks import row_blocks
+from channelchart.support.threads import map_threads
 
-_BLOCKS_AT_ONCE = 32  # Of `row_blocks`: enough for evidence to share out among threads.
+_BLOCKS_AT_ONCE = 4  # Of `row_blocks`: on fewer, threads mostly wait for each other between NumPy's calls.
+
+
+class Reader(Protocol):
+    def observe(self, measurements: Measurements) -> np.ndarray:
+        """One row for each sample."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,34 +32,48 @@ class _TimedBearings(Bearings):
 
 def observe(evidence: Evidence, measurements: Measurements) -> np.ndarray:
     """What the evidence reads from each sample, a block at a time."""
-    count = len(list(row_blocks(len(measurements), measurements.csi[0].size // _BLOCKS_AT_ONCE)))
-    if count == 1:
-        return evidence.observe(measurements)
-    # Of one size, since a short last block would be copied where the long ones stay lazy.
-    blocks = starmap(slice, pairwise(len(measurements) * number // count for number in range(count + 1)))
-    return joined((evidence.observe(measurements.rows(rows)) for rows in blocks), len(measurements))
+    return observe_all((evidence,), measurements)[0]
 
 
-def observe_all(evidence: tuple[Evidence, ...], measurements: Measurements) -> list[np.ndarray]:
-    """What each piece reads from each sample."""
-    readers = _readers(evidence)
-    observed = {id(reader): reader for reader in readers}
-    read = {key: observe(reader, measurements) for key, reader in observed.items()}
+def observe_all(pieces: Sequence[Reader], measurements: Measurements) -> list[np.ndarray]:
+    """What each piece reads from each sample, in one pass over the CSI."""
+    readers = _readers(pieces)
+    distinct = {id(reader): reader for reader in readers}
+    read = dict(zip(distinct, _read(list(distinct.values()), measurements), strict=True))
     return [read[id(reader)] for reader in readers]
 
 
-def _readers(evidence: Sequence[Evidence]) -> list[Evidence]:
+def _read(readers: Sequence[Reader], measurements: Measurements) -> list[np.ndarray]:
+    samples, wholes, lock = len(measurements), list[np.ndarray](), Lock()
+    blocks = list(row_blocks(samples, math.prod(measurements.csi.shape[1:]) // _BLOCKS_AT_ONCE))
+    if len(blocks) == 1 and isinstance(measurements.csi, np.ndarray):
+        return [reader.observe(measurements) for reader in readers]
+
+    def fill(rows: slice) -> None:
+        block = measurements.rows(rows)
+        parts = [reader.observe(block) for reader in readers]
+        with lock:
+            if not wholes:
+                wholes.extend(np.empty((samples, *part.shape[1:]), part.dtype) for part in parts)
+        for whole, part in zip(wholes, parts, strict=True):
+            whole[rows] = part
+
+    map_threads(fill, blocks)
+    return wholes
+
+
+def _readers(pieces: Sequence[Reader]) -> list[Reader]:
     """For each piece, one whose observations serve it."""
-    bearings = next((piece for piece in evidence if type(piece) is Bearings), None)
+    bearings = next((piece for piece in pieces if type(piece) is Bearings), None)
     if bearings is None:
-        return list(evidence)
-    is_served = [_reads_as(piece, bearings) for piece in evidence]
-    if any(served and isinstance(piece, Delays) for piece, served in zip(evidence, is_served, strict=True)):
+        return list(pieces)
+    is_served = [_reads_as(piece, bearings) for piece in pieces]
+    if any(served and isinstance(piece, Delays) for piece, served in zip(pieces, is_served, strict=True)):
         bearings = _TimedBearings(bearings.arrays, bearings.receiver)
-    return [bearings if served else piece for piece, served in zip(evidence, is_served, strict=True)]
+    return [bearings if served else piece for piece, served in zip(pieces, is_served, strict=True)]
 
 
-def _reads_as(piece: Evidence, bearings: Bearings) -> bool:
+def _reads_as(piece: Reader, bearings: Bearings) -> bool:
     if isinstance(piece, Delays):
         is_alike = piece.edge_height == bearings.receiver.edge_height
         return is_alike and _hardware(piece.arrays) == _hardware(bearings.arrays)

@@ -11,7 +11,7 @@ from channelchart.measurements import Measurements
 from channelchart.methods.auto.options import AutoSettings
 from channelchart.methods.auto.splits import runs, some_runs
 from channelchart.methods.auto.survey_check import Reading, checked_reading
-from channelchart.methods.site import sample_levels
+from channelchart.methods.levels import sample_levels
 from channelchart.positioning.calibration.deployment import Deployment
 from channelchart.positioning.calibration.front_end import FrontEnd
 from channelchart.positioning.calibration.tdoa import TdoaModel

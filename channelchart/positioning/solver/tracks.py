@@ -1,5 +1,6 @@
 """All that the solver needs of the samples besides their evidence."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -24,8 +25,10 @@ class Tracks(Timed):
     is_repeat: np.ndarray
 
     @classmethod
-    def of(cls, measurements: Measurements) -> Self:
-        return cls(measurements.timestamps_s, measurements.track, measurements.anchors, _repeats(measurements))
+    def of(cls, measurements: Measurements, glance: np.ndarray | None = None) -> Self:
+        """A caller who has the CSI's `glance_at` already spares it another reading."""
+        is_repeat = _repeats(measurements, glance)
+        return cls(measurements.timestamps_s, measurements.track, measurements.anchors, is_repeat)
 
     def rows(self, index: np.ndarray | slice) -> Self:
         """These samples, with the anchors among them renumbered."""
@@ -62,16 +65,21 @@ class Tracks(Timed):
         return stretches[self.track[stretches[:, 0]] == self.track[stretches[:, -1]]]
 
 
-def _repeats(measurements: Measurements) -> np.ndarray:
+def glance_at(csi: np.ndarray) -> np.ndarray:
+    """A few values (samples, 8) of each sample, which rule out nearly all repeats."""
+    rows = csi.reshape(len(csi), -1)
+    return rows[:, np.arange(_VALUES_AT_A_GLANCE) * (rows.shape[1] - 1) // (_VALUES_AT_A_GLANCE - 1)]
+
+
+def _repeats(measurements: Measurements, glance: np.ndarray | None) -> np.ndarray:
     pairs, csi = measurements.pairs_in_time()[0], measurements.csi
     is_repeat = np.zeros(len(csi), bool)
     if not len(pairs):
         return is_repeat
-    # A few values rule out nearly all pairs, which spares a file on disk from being read in the order of time.
-    columns = np.arange(_VALUES_AT_A_GLANCE) * (csi[0].size - 1) // (_VALUES_AT_A_GLANCE - 1)
-    glance = map_blocks(lambda block: block.reshape(len(block), -1)[:, columns], csi)
+    # The glance spares a file on disk from being read in the order of time.
+    glance = map_blocks(glance_at, csi) if glance is None else glance
     pairs = pairs[_has_nothing_new(glance[pairs[:, 0]], glance[pairs[:, 1]])]
-    for block in row_blocks(len(pairs), csi[0].size):
+    for block in row_blocks(len(pairs), math.prod(csi.shape[1:])):
         before, after = (csi[rows].reshape(len(rows), -1) for rows in pairs[block].T)
         has_signal = ((before == after) & (after != 0)).any(1)
         is_repeat[pairs[block, 1]] = _has_nothing_new(before, after) & has_signal
