@@ -34,12 +34,14 @@ def locate(
 
     from channelchart.dataset import load_dataset
     from channelchart.methods.model import load_model
+    from channelchart.methods.registry import METHOD_NAMES
     from channelchart.support.files import check_output
     from channelchart.support.tables import write_table
 
     check_output(output, force=force, inputs=[model, dataset])
     fitted = load_model(model, code=code)
-    given = load_dataset(dataset, in_memory=False).measurements  # It is read once, so holding it would gain nothing.
+    # Our methods read the CSI once, so holding it would gain nothing. A user's own may expect an ordinary array.
+    given = load_dataset(dataset, in_memory=False if fitted.method in METHOD_NAMES else None).measurements
     positions, radius_m, unfamiliar = fitted.estimate(
         given, causal=causal, gain_db=gain_db, all_anchors=all_anchors, device=device
     )

@@ -19,8 +19,10 @@ from channelchart.measurements.floor_plan import MAX_PLAN_BYTES, from_geojson
 from channelchart.support.blocks import row_blocks
 from channelchart.support.errors import InputError
 from channelchart.support.files import PathLike
-from channelchart.support.lazy_array import LARGEST_LOADED_BYTES, LazyArray
+from channelchart.support.lazy_array import LazyArray
 from channelchart.support.limits import check_csi_shape, check_memory
+
+LARGEST_LOADED_BYTES = 256_000_000
 
 
 class DatasetFile:

@@ -11,7 +11,6 @@ from channelchart.measurements import NO_ANCHORS, STATIC, Measurements
 from channelchart.methods.recipe import Estimate, LocateOptions
 from channelchart.support.arguments import signature_of
 from channelchart.support.errors import InputError
-from channelchart.support.lazy_array import LARGEST_LOADED_BYTES
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +34,6 @@ class OwnLocator:
             measurements = measurements.unchecked_replace(
                 timestamps_s=np.full(samples, np.nan), track=np.full(samples, STATIC), anchors=NO_ANCHORS
             )
-        if measurements.csi.nbytes <= LARGEST_LOADED_BYTES:
-            measurements = measurements.unchecked_replace(csi=np.asarray(measurements.csi))
         found = locate(measurements, **taken)
         found = found if isinstance(found, Estimate) else Estimate(found)
         return found._replace(positions=self._checked(found.positions, len(measurements)))

@@ -10,15 +10,16 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from channelchart.storage import format_1, format_2
+from channelchart.storage import format_1, format_2, format_3
 from channelchart.storage.classes import Stored, to_stored
 from channelchart.support.errors import InputError
 from channelchart.support.files import PathLike, atomic_output, existing_file
 from channelchart.support.limits import check_memory
 
 FORMAT = "channelchart-model"
-VERSION = 3
-_UPGRADES = {1: format_1.upgrade, 2: format_2.upgrade}  # Each turns a tree of that version into one of the next.
+VERSION = 4
+# Each turns a tree of that version into one of the next.
+_UPGRADES = {1: format_1.upgrade, 2: format_2.upgrade, 3: format_3.upgrade}
 
 Arrays = dict[str, np.ndarray]
 

@@ -13,7 +13,6 @@ from channelchart.support.blocks import is_run, row_blocks
 from channelchart.support.errors import InputError
 from channelchart.support.limits import check_memory
 
-LARGEST_LOADED_BYTES = 256_000_000  # A user's own code gets CSI of up to this size as an ordinary array.
 LARGEST_PART_BYTES = 2**26  # A part or a result up to this size is an ordinary array.
 LARGEST_IDLE_BYTES = 2**24  # `set_aside` leaves up to this much in memory.
 

@@ -41,7 +41,7 @@ def hall(tmp_path_factory):
 def tiny_memory(monkeypatch, hall):
     """Everything above half of the hall's CSI counts as large, and must not be loaded."""
     csi, load = hall[0].measurements.csi, LazyArray.__array__
-    monkeypatch.setattr(blocks, "VALUES_PER_BLOCK", csi.size // 2)
+    monkeypatch.setattr(blocks, "VALUES_PER_BLOCK", csi.size // 8)
     monkeypatch.setattr(stored_csi, "_SLAB_VALUES", csi.size // 20)
     monkeypatch.setattr(junk, "PROBE_VALUES", 1)
     monkeypatch.setattr(samples, "_PAIRS_COMPARED", 30)

@@ -14,7 +14,6 @@ from channelchart.methods.auto.radius import Familiarity
 from channelchart.methods.auto.splits import folds, runs, some_runs
 from channelchart.methods.auto.trial import Trial, with_fewer_rounds
 from channelchart.positioning.solver import Grid, Tracks
-from channelchart.positioning.solver.refinement import QUICK_ROUNDS
 from channelchart.positioning.solver.solution import ROUNDS
 
 QUICK = {"cells": 900, "folds": 2}
@@ -264,7 +263,7 @@ def test_a_chart_is_evidence_that_locates_without_torch(set_chart_of_auto, tmp_p
     assert subprocess.run([sys.executable, "-c", script, tmp_path / "model.safetensors"], check=False).returncode == 0
 
 
-@pytest.mark.parametrize(("spread_m", "rounds"), [(0.3, QUICK_ROUNDS), (0.0003, ROUNDS)])
+@pytest.mark.parametrize(("spread_m", "rounds"), [(0.3, 3), (0.0003, ROUNDS)])
 def test_the_refinement_is_quick_only_where_that_reaches_the_evidence_s_precision(spread_m, rounds):
     places = np.random.default_rng(0).uniform(0, 30, (40, 2))
 

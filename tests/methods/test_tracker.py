@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import channelchart as cc
-from channelchart.positioning.solver.refinement import QUICK_ROUNDS
 
 SAMPLES = Path(__file__).parents[1] / "format_2"
 KINDS = pytest.mark.parametrize("name", ["hall.auto-surveyed", "cell.fad-mad"])
@@ -61,7 +60,7 @@ def test_updates_of_any_size_give_what_causal_mode_gives(name):
 
 def test_with_the_quick_refinement_too_updates_give_what_causal_mode_gives():
     model, given = walk("hall.auto-surveyed")
-    model = replace(model, locator=replace(model.locator, rounds=QUICK_ROUNDS))
+    model = replace(model, locator=replace(model.locator, causal_rounds=2, sparse=True, smooth_start=False))
     assert_same(fed(model.tracker(), given, [1] * 10 + [3, 2])[0], model.estimate(given, causal=True))
 
 

@@ -10,7 +10,6 @@ from channelchart.positioning import Chain, Grid, Motion, solve
 from channelchart.positioning.likelihood import elementwise, squared_distances
 from channelchart.positioning.solver import small_matrices
 from channelchart.positioning.solver.coarse_to_fine import coarse_to_fine
-from channelchart.positioning.solver.refinement import QUICK_ROUNDS
 from channelchart.positioning.solver.solution import ROUNDS
 
 ROOM = Grid.around(np.array([[0.0, 0.0], [40.0, 30.0]]), cells=1200)
@@ -48,9 +47,9 @@ def test_the_quick_refinement_of_a_dense_track_is_cheaper_and_as_accurate():
     likelihood = two_peaks(seen, seen, np.full(400, 0.2), calls)
     chain = Chain.build(Measurements(np.ones((400, 1, 1, 1), complex), None, times), Motion(0.15, 30.0, 1.0))
     errors, costs = [], []
-    for rounds in (0, QUICK_ROUNDS, ROUNDS):
+    for rounds in (0, 3, ROUNDS):
         calls.clear()
-        found = solve(likelihood, chain, ROOM, rounds=rounds).belief
+        found = solve(likelihood, chain, ROOM, rounds=rounds, sparse=rounds == 3).belief
         errors.append(np.linalg.norm(found.positions - path, axis=1).mean())
         costs.append(sum(calls))
     assert errors[1] < 1.05 * errors[2]

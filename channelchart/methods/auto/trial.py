@@ -10,7 +10,6 @@ from channelchart.positioning import Belief, Likelihood, RadioMap, Similarity
 from channelchart.positioning.evidence.residuals import is_modelled
 from channelchart.positioning.likelihood import renumbered
 from channelchart.positioning.solver import Tracks
-from channelchart.positioning.solver.refinement import QUICK_ROUNDS
 
 ANCHORS_TO_COMPARE = 10  # Fewer cannot tell two settings apart.
 _CLEAR_GAIN = 0.03  # Of the mean error. Less is not worth leaving the default for.
@@ -18,6 +17,7 @@ _FASTER = 1.6  # One speed serves all tracks, and too low a one loses the fast o
 _ROUGHEST = 0.6  # Of the median miss. A rougher label shows little but its own error.
 _ANCHORS_FOR_THE_MEDIAN = 300  # It gains a few per cent, which fewer cannot show.
 _RAISED, _MUTED = 1.7, 0.1  # Factors on the weights of physical models and of the rest.
+_QUICK_ROUNDS, _CAUSAL_ROUNDS = 3, (2, 4)  # A filter needs fewer, since it has no turns to find.
 _ROWS_COMPARED = 500
 _SLIGHT_MOVE, _SLIGHT_GROWTH = 0.1, 0.03  # Of the radius. Such a move adds about 1% to the error.
 
@@ -109,14 +109,21 @@ def _along_tracks(locator: AutoLocator, moving: Trial) -> dict[str, tuple[Any, .
 
 
 def with_fewer_rounds(locator: AutoLocator, trial: Trial) -> AutoLocator:
-    """With the quick refinement, if that hardly changes some of these samples, smoothed or causal."""
-    if locator.rounds <= QUICK_ROUNDS:
+    """With the quickest refinements, smoothed and causal, that hardly change some of these samples."""
+    if locator.rounds <= _QUICK_ROUNDS:
         return locator
-    quick, rows = replace(locator, rounds=QUICK_ROUNDS), trial.tracks.some_rows(_ROWS_COMPARED)
-    some = trial.part(np.isin(np.arange(len(trial.tracks)), rows))
-    for causal in (True, False):
-        rough, exact = (some.run(one, causal=causal)[0] for one in (quick, locator))
-        move_m, radius_m = np.linalg.norm(rough.positions - exact.positions, axis=1).mean(), exact.radius().mean()
-        if move_m > _SLIGHT_MOVE * radius_m or abs(rough.radius().mean() - radius_m) > _SLIGHT_GROWTH * radius_m:
-            return locator
-    return quick
+    some = trial.part(np.isin(np.arange(len(trial.tracks)), trial.tracks.some_rows(_ROWS_COMPARED)))
+
+    def first_alike(options: list[AutoLocator], *, causal: bool) -> AutoLocator:
+        exact = some.run(locator, causal=causal)[0]
+        return next((one for one in options if _is_alike(some.run(one, causal=causal)[0], exact)), locator)
+
+    quick = first_alike([replace(locator, rounds=_QUICK_ROUNDS, sparse=True)], causal=False)
+    options = [replace(quick, causal_rounds=rounds) for rounds in (*_CAUSAL_ROUNDS, locator.rounds)]
+    return first_alike(options, causal=True)
+
+
+def _is_alike(rough: Belief, exact: Belief) -> bool:
+    move_m, radius_m = np.linalg.norm(rough.positions - exact.positions, axis=1).mean(), exact.radius().mean()
+    growth_m = abs(rough.radius().mean() - radius_m)
+    return bool(move_m <= _SLIGHT_MOVE * radius_m and growth_m <= _SLIGHT_GROWTH * radius_m)

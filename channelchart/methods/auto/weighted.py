@@ -32,6 +32,8 @@ class WeightedEvidence:
         median: as for `solve`.
         pauses: whether a user is held still while their CSI exactly repeats. If not, the track goes on without it.
         heights: None where all users are at one height.
+        causal_rounds: in place of `rounds` in causal mode; None for as many.
+        sparse, smooth_start: as for `solve`.
     """
 
     evidence: tuple[Evidence, ...]
@@ -44,6 +46,9 @@ class WeightedEvidence:
     median: bool = False
     pauses: bool = True
     heights: Heights | None = None
+    causal_rounds: int | None = None
+    sparse: bool = False
+    smooth_start: bool = False
 
     def likelihoods(self, observed: Sequence[np.ndarray]) -> list[Likelihood]:
         """From what each piece of evidence observed."""
@@ -76,11 +81,13 @@ class WeightedEvidence:
             anchors,
             causal=causal,
             learn=learn,
-            rounds=self.rounds,
+            rounds=self.causal_rounds if causal and self.causal_rounds and self.rounds else self.rounds,
             allowed=allowed,
             median=self.median,
             memory=memory,
             thin=prune,
+            sparse=self.sparse,
+            smooth_start=self.smooth_start,
         )
 
     def solve_heights(

@@ -19,13 +19,22 @@ from channelchart.support import progress
 from channelchart.support.blocks import row_blocks
 from channelchart.support.threads import map_threads
 
-QUICK_ROUNDS = 3  # With these, the refinement also takes the short cuts that suit sharp and smooth evidence.
 _TRACK_DAMPING = 0.7  # Neighbours on a track update at once, and would overshoot together.
 # A site on a track that changed or moved by less than this share of itself is left as it is. A filter needs less care,
 # since its sites do not pull on earlier ones.
 _SLIGHT, _SLIGHT_IF_CAUSAL = 0.04, 0.25
 # A likelihood is nearly quadratic across a posterior that is much narrower than both it and a cell of the maps.
 _SMALL_SHARE, _SHARP_CELLS = 0.4, 0.7
+
+
+class Schedule(NamedTuple):
+    """How to refine. `solve` describes the fields."""
+
+    rounds: int
+    causal: bool
+    learn: bool
+    sparse: bool
+    smooth_start: bool
 
 
 class Refined(NamedTuple):
@@ -43,10 +52,7 @@ def refine(
     anchors: Anchors,
     is_final: np.ndarray,
     cell_m: float,
-    *,
-    causal: bool,
-    learn: bool,
-    rounds: int,
+    schedule: Schedule,
     memory: Memory | None = None,
 ) -> Refined:
     """Rows that are `is_final` stay. With `memory`, each round's filter goes on from where that round's stopped."""
@@ -55,30 +61,28 @@ def refine(
     is_free = ~is_final
     is_free[anchors.index] = is_free[: len(memory.past) if memory else 0] = False
     sites = _first_sites(chain, start, anchors, origin)
-    is_quick = rounds == QUICK_ROUNDS
-    matching = _Matching(likelihood, chain, sites, origin, is_free, _SHARP_CELLS * cell_m if is_quick else 0.0, causal)
-    if is_quick and causal:
-        rounds -= 1  # A filter has no turns to find.
-    recalled, history = memory.recall("states") if memory else np.zeros(0), []
+    rounds, causal = schedule.rounds, schedule.causal
+    sparse_below_m = _SHARP_CELLS * cell_m if schedule.sparse else 0.0
+    matching = _Matching(likelihood, chain, sites, origin, is_free, sparse_below_m, causal)
+    recalled, history = memory.recall("states") if memory else np.zeros(0), list[np.ndarray]()
+    belief, turning = Belief(start.positions - origin, start.covariance), None
     with progress.task("Refining positions", rounds) as advance:
-        for done in range(rounds + 1):
-            known = Belief(recalled[:, done, 0] - state_origin, recalled[:, done, 1:]) if len(recalled) else None
-            if is_turning := not causal and rounds // 2 <= done < rounds:
-                filtered, states = chain.both_states(*sites)
-            else:
-                states = chain.states(*sites, causal=causal, known=known)
+        for done in range(0 if schedule.smooth_start else 1, rounds + 1):
+            if done:
+                matching.update(belief, is_first=done == 1)
+                advance()
+            if schedule.learn and done == rounds // 2 + 1:
+                chain = replace(chain, motion=learn_motion(chain, *sites))
+                turning = None if causal else chain.both_states(*sites)
+            if turning:
+                chain = find_turns(chain, *turning)
+            turning = chain.both_states(*sites) if not causal and rounds // 2 <= done < rounds else None
+            before = recalled[:, len(history)] if len(recalled) else None
+            known = None if before is None else Belief(before[:, 0] - state_origin, before[:, 1:])
+            states = turning[1] if turning else chain.states(*sites, causal=causal, known=known)
             belief = chain.belief(*sites, states)
             if memory:
                 history.append(np.concatenate([(states.positions + state_origin)[:, None], states.covariance], 1))
-            if done == rounds:
-                break
-            matching.update(belief, is_first=not done)
-            if learn and done == rounds // 2:
-                chain = replace(chain, motion=learn_motion(chain, *sites))
-                filtered, states = chain.both_states(*sites)
-            if is_turning:
-                chain = find_turns(chain, filtered, states)
-            advance()
     if memory:
         memory.keep("states", np.stack(history, 1), chain.order)
     states = Belief(states.positions + state_origin, states.covariance)

@@ -15,7 +15,7 @@ from channelchart.positioning.solver.memory import Memory
 from channelchart.positioning.solver.motion import Chain, Motion
 from channelchart.positioning.solver.motion_fit import cut_at_jumps
 from channelchart.positioning.solver.moves import AllowedMoves
-from channelchart.positioning.solver.refinement import refine
+from channelchart.positioning.solver.refinement import Schedule, refine
 from channelchart.positioning.solver.search import search
 from channelchart.positioning.solver.thinning import search_thinned
 from channelchart.positioning.solver.windows import refine_in_windows
@@ -54,6 +54,8 @@ def solve(
     median: bool = False,
     memory: Memory | None = None,
     thin: bool = False,
+    sparse: bool = False,
+    smooth_start: bool = False,
 ) -> Solution:
     """Positions with their spread, from the evidence and the motion prior, in the chain's dimensions.
 
@@ -68,6 +70,9 @@ def solve(
         median: give a vague lone sample its geometric median, which a far second peak pulls less than the mean.
         memory: of a causal solution from a grid, to go on from and to fill.
         thin: search dense tracks at every few samples, where the solution is refined and not causal.
+        sparse: sample the likelihood at fewer points where it is nearly quadratic across the posterior.
+        smooth_start: smooth the search's answer before refining it, as a given `start` always is. The search has
+            counted each sample's neighbours already, so this lags at turns.
     """
     exact = anchors
     if anchors.error_m.any():
@@ -88,12 +93,13 @@ def solve(
         # The grid is exact for a lone posterior wider than its cells, which may have several peaks.
         is_final = (spreads[:, 0] > cell_m) | (median & (spreads[:, -1] > 2 * cell_m))
         is_final[chain.order] = False
-        inputs = likelihood, chain, first, exact, is_final, cell_m
+        schedule = Schedule(rounds, causal, learn, sparse, smooth_start or first is start)
+        inputs = likelihood, chain, first, exact, is_final, cell_m, schedule
         if memory:
-            belief, chain, states = refine(*inputs, causal=causal, learn=learn, rounds=rounds, memory=memory)
+            belief, chain, states = refine(*inputs, memory)
             filtered = chain, states
         else:
-            belief, chain = refine_in_windows(*inputs, causal=causal, learn=learn, rounds=rounds)
+            belief, chain = refine_in_windows(*inputs)
         # With next to no evidence, nothing but the grid's edge holds a sample in the area.
         is_lost = belief.spreads()[:, -1] > 1.5 * spreads[:, -1] + cell_m
         if is_lost.any():

@@ -8,7 +8,7 @@ from channelchart.measurements import Anchors
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.likelihood import Likelihood, renumbered
 from channelchart.positioning.solver.motion import Chain
-from channelchart.positioning.solver.refinement import refine
+from channelchart.positioning.solver.refinement import Schedule, refine
 
 WINDOW, MARGIN = 2**15, 2**10  # Rows kept, and rows on either side that inform them: many times a track's memory.
 
@@ -20,16 +20,11 @@ def refine_in_windows(
     anchors: Anchors,
     is_final: np.ndarray,
     cell_m: float,
-    *,
-    causal: bool,
-    learn: bool,
-    rounds: int,
+    schedule: Schedule,
 ) -> tuple[Belief, Chain]:
     """As `refine`. The first window learns the motion for all, and the chain that is returned has no turns."""
     if chain.samples <= WINDOW:
-        return refine(likelihood, chain, start, anchors, is_final, cell_m, causal=causal, learn=learn, rounds=rounds)[
-            :2
-        ]
+        return refine(likelihood, chain, start, anchors, is_final, cell_m, schedule)[:2]
     order = chain.whole_order
     positions, covariance = np.empty_like(start.positions), np.empty_like(start.covariance)
     for first in range(0, len(order), WINDOW):
@@ -37,7 +32,7 @@ def refine_in_windows(
         rows = order[span]
         inputs = start.rows(rows), anchors.among(rows, chain.samples), is_final[rows], cell_m
         own, part = renumbered(likelihood, rows), _part(chain, span, len(rows))
-        belief, part, _ = refine(own, part, *inputs, causal=causal, learn=learn and not first, rounds=rounds)
+        belief, part, _ = refine(own, part, *inputs, schedule._replace(learn=schedule.learn and not first))
         chain, kept = replace(chain, motion=part.motion), slice(first - span.start, first - span.start + WINDOW)
         positions[rows[kept]], covariance[rows[kept]] = belief.positions[kept], belief.covariance[kept]
     return Belief(positions, covariance), chain
