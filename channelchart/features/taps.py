@@ -16,6 +16,7 @@ from channelchart.support.threads import map_threads
 MIN_EDGE_TONES = 8  # With fewer, the delay profile wraps round before its edge.
 _EDGE_TAPS = np.arange(-24, 1) / 8
 _OVERSAMPLING = 4  # Enough for a parabola through three taps to find the peak.
+_AROUND = np.arange(-1, 2)[:, None, None]
 _ROWS_SURVEYED = 512
 # The tap before the peak lies on its rising slope, where the direct path is purest, not in the null a whole cell away.
 _CANDIDATE_TAPS = np.r_[-4, -3, -2, -0.65, 0:17]
@@ -51,31 +52,44 @@ def surveyed_rows(csi: np.ndarray) -> np.ndarray:
     return csi[live[:: 1 + len(live) // _ROWS_SURVEYED]] if len(live) else csi[:_ROWS_SURVEYED]
 
 
-def strongest_delays(csi: np.ndarray, tones_hz: np.ndarray, oversampling: int = _OVERSAMPLING) -> np.ndarray:
-    """The delay (samples, arrays) in s at which each link's power peaks, for finite `csi`."""
-    if len(tones_hz) == 1:
-        return np.zeros(csi.shape[:2])
-    period_s, gaps = delay_period_s(tones_hz), np.diff(tones_hz)
-    lattice_hz = max(gaps.min(), (tones_hz[-1] - tones_hz[0]) / (8 * len(tones_hz)))
-    bins = np.rint((tones_hz - tones_hz[0]) / lattice_hz).astype(int)
-    size = scipy.fft.next_fast_len(oversampling * int(bins[-1] + 1))
-    # A search grid that starts at the mean delay moves with the clock, so the offset drops out exactly.
-    if np.ptp(gaps) < 1e-6 * lattice_hz and size >= 2 * len(bins):
+class DelaySearch:
+    """Finds the delay (samples, arrays) in s at which each link's power peaks, for finite CSI on these tones."""
+
+    def __init__(self, tones_hz: np.ndarray, oversampling: int = _OVERSAMPLING) -> None:
+        self.tones_hz, self.period_s = tones_hz, delay_period_s(tones_hz)
+        gaps = np.diff(tones_hz) if len(tones_hz) > 1 else np.ones(1)
+        self.lattice_hz = max(gaps.min(), (tones_hz[-1] - tones_hz[0]) / (8 * len(tones_hz)))
+        self.bins = np.rint((tones_hz - tones_hz[0]) / self.lattice_hz).astype(int)
+        self.size = scipy.fft.next_fast_len(oversampling * int(self.bins[-1] + 1))
+        self.is_even = np.ptp(gaps) < 1e-6 * self.lattice_hz and self.size >= 2 * len(self.bins)
+        self.is_usual_gap = abs(gaps * self.period_s - 1) <= 0.01
+
+    def __call__(self, csi: np.ndarray) -> np.ndarray:
+        if len(self.tones_hz) == 1:
+            return np.zeros(csi.shape[:2])
+        mean_s, power = self._even_profile(csi) if self.is_even else self._profile(csi)
+        peak = power.argmax(-1)
+        around = np.sqrt(np.maximum(power[*_links(power), (peak + _AROUND) % self.size], 0))
+        before, top, after = around[0], around[1], around[2]
+        place = (peak + (after - before) / np.maximum(4 * top - 2 * before - 2 * after, 1e-30)) / self.size
+        return mean_s + (place - np.rint(place)) / self.lattice_hz
+
+    def _profile(self, csi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each link's mean delay in s, and its power (samples, arrays, size) from there on.
+
+        Such a grid moves with the clock, so the clock's offset drops out exactly.
+        """
+        turns = (csi[..., :-1] * csi[..., 1:].conj()).sum(2) @ self.is_usual_gap.astype(csi.dtype)
+        mean_s = np.angle(turns).astype(float) * (self.period_s / (2 * np.pi))
+        padded = np.zeros((*csi.shape[:3], self.size), np.complex64)
+        padded[..., self.bins] = _advanced(csi, mean_s, self.tones_hz)
+        return mean_s, _summed_power(scipy.fft.ifft(padded, overwrite_x=True))
+
+    def _even_profile(self, csi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         correlation = _frequency_correlation(csi)
-        mean_s = -np.angle(correlation[..., 1]).astype(float) * period_s / (2 * np.pi)
-        power = scipy.fft.irfft(correlation * phasor(-mean_s[..., None] * lattice_hz * bins), size)
-    else:
-        is_usual = (abs(gaps * period_s - 1) <= 0.01).astype(csi.dtype)
-        turns = (csi[..., :-1] * csi[..., 1:].conj()).sum(2) @ is_usual
-        mean_s = np.angle(turns).astype(float) * period_s / (2 * np.pi)
-        padded = np.zeros((*csi.shape[:3], size), np.complex64)
-        padded[..., bins] = _advanced(csi, mean_s, tones_hz)
-        power = _summed_power(scipy.fft.ifft(padded, overwrite_x=True))
-    peak = power.argmax(-1)
-    around = power[*_links(power), (peak + np.arange(-1, 2)[:, None, None]) % size]
-    before, top, after = np.sqrt(np.maximum(around, 0))
-    place = (peak + (after - before) / np.maximum(4 * top - 2 * before - 2 * after, 1e-30)) / size
-    return mean_s + (place - np.rint(place)) / lattice_hz
+        mean_s = np.angle(correlation[..., 1]).astype(float) * (-self.period_s / (2 * np.pi))
+        turned = correlation * phasor(mean_s[..., None] * -self.lattice_hz * self.bins)
+        return mean_s, scipy.fft.irfft(turned, self.size)
 
 
 def _frequency_correlation(csi: np.ndarray) -> np.ndarray:
@@ -130,7 +144,7 @@ class DelayTaps:
 
         def fill(rows: slice) -> None:
             block = _filled(csi[rows])
-            delays_s[rows] = strongest_delays(block, self.tones_hz, self.oversampling)
+            delays_s[rows] = self._search(block)
             if isinstance(taps, np.ndarray):
                 taps[rows] = taken(block, rows)
 
@@ -138,6 +152,10 @@ class DelayTaps:
         taps = taps if may_be_lazy and taps.is_large else np.empty(taps.shape, taps.dtype)
         map_threads(fill, row_blocks(len(csi), self.oversampling * csi[0].size))
         return taps, delays_s
+
+    @cached_property
+    def _search(self) -> DelaySearch:
+        return DelaySearch(self.tones_hz, self.oversampling)
 
     @cached_property
     def _transform(self) -> np.ndarray:

@@ -18,11 +18,11 @@ _threads: ContextVar[int] = ContextVar("threads", default=0)
 
 
 @lru_cache(maxsize=1)
-def _blas_libraries(modules: int) -> Any:
+def _blas_libraries(modules: int) -> list[Any]:
     """Looking for them takes milliseconds, so it is done again only when the number of imported `modules` changes."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 @contextmanager
@@ -35,12 +35,15 @@ def own_threads() -> Iterator[None]:
         yield
         return
     keep_freed_memory()
-    blas = _blas_libraries(len(sys.modules))
-    token = _threads.set(min(MOST_THREADS, usable_cores(), *(library["num_threads"] for library in blas.info())))
+    counts = {library: library.num_threads for library in _blas_libraries(len(sys.modules))}
+    token = _threads.set(min(MOST_THREADS, usable_cores(), *counts.values()))
     try:
-        with blas.limit(limits=1):
-            yield
+        for library in counts:
+            library.set_num_threads(1)
+        yield
     finally:
+        for library, count in counts.items():
+            library.set_num_threads(count)
         _threads.reset(token)
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from channelchart.features.dissimilarity import adp_dissimilarity, fused_dissimilarity, time_dissimilarity
 from channelchart.features.slow import SlowFeatures
-from channelchart.features.taps import DelayTaps, leading_edges, strongest_delays, tone_offsets
+from channelchart.features.taps import DelaySearch, DelayTaps, leading_edges, tone_offsets
 from channelchart.features.timeline import Timeline
 from channelchart.features.wideband import WidebandFeatures, angle_delay_profile, antenna_pairs, covariance_features
 from channelchart.measurements import Measurements
@@ -39,7 +39,7 @@ def test_features_ignore_each_samples_phase_and_clock(seed, tones, shared_clock,
 @given(st.floats(-300e-9, 300e-9))
 def test_the_delay_of_one_path_is_found_between_the_taps(delay_s):
     csi = channel(np.ones((1, 1, 2, 1)), [delay_s])
-    assert strongest_delays(csi, tone_offsets(EVEN_HZ, 32))[0, 0] == pytest.approx(delay_s, abs=0.005 * CELL_S)
+    assert DelaySearch(tone_offsets(EVEN_HZ, 32))(csi)[0, 0] == pytest.approx(delay_s, abs=0.005 * CELL_S)
 
 
 def test_taps_are_kept_where_the_power_is():

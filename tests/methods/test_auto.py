@@ -107,7 +107,7 @@ def test_scale_map_coordinates_and_unix_times_change_nothing(model, data):
     given, shift = data.measurements, np.array([5e6, 4e5, 0])
     moved = replace(
         given,
-        csi=given.csi * 1e-12,
+        csi=given.csi * 2.0**-40,  # Exact, since one rounded value can tip a threshold in the fit.
         timestamps_s=given.timestamps_s + 1.7e9,
         antenna_positions_m=given.antenna_positions_m + shift,
         anchors=Anchors(given.anchors.index, given.anchors.positions_m + shift[: given.anchors.positions_m.shape[1]]),

@@ -112,6 +112,8 @@ def test_every_method_and_every_stored_class_has_a_sample():
 @pytest.mark.parametrize("factor", [0.75, 1.3])
 def test_no_constant_of_the_code_moves_a_saved_model(factor, monkeypatch):
     models = {path: cc.load_model(path) for path in FORMAT_1 + RECENT}
+    for path in models:
+        dataset_of(path)  # Now, since the constants include the dataset format's version.
     for name, module in list(sys.modules.items()):
         if name.startswith("channelchart.") and not name.startswith("channelchart.storage"):
             for constant, value in list(vars(module).items()):

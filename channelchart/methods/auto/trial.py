@@ -17,7 +17,7 @@ _FASTER = 1.6  # One speed serves all tracks, and too low a one loses the fast o
 _ROUGHEST = 0.6  # Of the median miss. A rougher label shows little but its own error.
 _ANCHORS_FOR_THE_MEDIAN = 300  # It gains a few per cent, which fewer cannot show.
 _RAISED, _MUTED = 1.7, 0.1  # Factors on the weights of physical models and of the rest.
-_QUICK_ROUNDS, _CAUSAL_ROUNDS = 3, (2, 4)  # A filter needs fewer, since it has no turns to find.
+_QUICK_ROUNDS, _CAUSAL_ROUNDS = 3, (1, 2, 4)  # A filter needs fewer, since it has no turns to find.
 _ROWS_COMPARED = 500
 _SLIGHT_MOVE, _SLIGHT_GROWTH = 0.1, 0.03  # Of the radius. Such a move adds about 1% to the error.
 

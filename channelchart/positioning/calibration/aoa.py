@@ -84,7 +84,9 @@ class AoaModel:
 
     def density(self, link: np.ndarray, cosines: np.ndarray, blur: np.ndarray) -> np.ndarray:
         """p(link | u) (n, P), for cosines (axes, n or 1, P), with σ widened by `blur` (n or 1, P)."""
-        return mixture_density(self.constants(link)[..., None], cosines, blur, self.periods.astype(np.float32))
+        periods = self.periods[:, None, None].astype(np.float32)
+        cycles = (cosines / periods).astype(np.float32, copy=False)
+        return mixture_density(self.constants(link)[..., None], cycles, (blur / periods).astype(np.float32, copy=False))
 
     def constants(self, link: np.ndarray) -> np.ndarray:
         """What `mixture_density` needs of each link (2 + 2 axes, paths, [models,] n), with cosines in periods.
@@ -171,17 +173,17 @@ class AoaModel:
         return features
 
 
-def mixture_density(constants: np.ndarray, cosines: np.ndarray, blur: np.ndarray, periods: np.ndarray) -> np.ndarray:
+def mixture_density(constants: np.ndarray, cosines: np.ndarray, blurs: np.ndarray) -> np.ndarray:
     """p(link | u) (...) from `AoaModel.constants` (2 + 2 axes, paths, ...), for one array or for a stack of them.
 
-    Each axis' `cosines` and `periods`, and the `blur`, broadcast against that shape. This is the solver's inner loop.
+    The `cosines` and their `blurs` (axes, ...) are float32, and in periods. This is the solver's inner loop.
     """
-    added = (4 - len(cosines)) * blur * blur
-    for axis, (cosine, period) in enumerate(zip(cosines, periods, strict=True)):
-        error = (cosine / period).astype(np.float32, copy=False) - constants[2 + 2 * axis]
+    added = (4 - len(cosines)) * blurs * blurs
+    for axis in range(len(cosines)):
+        error = cosines[axis] - constants[2 + 2 * axis]
         error -= np.rint(error)
         error *= error
-        variance = constants[3 + 2 * axis] + (added / (period * period)).astype(np.float32, copy=False)
+        variance = constants[3 + 2 * axis] + added[axis]
         error /= variance
         if axis == 0:
             misfit, volume = np.add(error, 1, out=error), variance

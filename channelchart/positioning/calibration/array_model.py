@@ -96,21 +96,22 @@ class ArrayStack:
     """Arrays of one rank, whose likelihoods are computed together. Below, `links` (samples, arrays) are theirs."""
 
     def __init__(self, arrays: Sequence[ArrayModel]) -> None:
-        self.arrays, self.pose = arrays, Pose.stacked([array.pose for array in arrays])
-        self.aoa = AoaModel.stacked([array.aoa for array in arrays])
-        self.periods = self.aoa.periods.T[..., None, None].astype(np.float32)
+        self.arrays, self.aoa = arrays, AoaModel.stacked([array.aoa for array in arrays])
+        pose, periods = Pose.stacked([array.pose for array in arrays]), self.aoa.periods
+        self.pose = Pose(pose.centre_m, pose.axes / periods[..., None], pose.offsets / periods)  # It sees in periods.
+        self.periods = periods.T[..., None, None].astype(np.float32)
         self.has_background = np.array([[array.line_of_sight is not None] for array in arrays])
         if self.has_background.any():
             views = [self._view_of_places(array) for array in arrays]
-            self.places = np.stack(views, 1)[..., None].astype(np.float32)
+            self.places = (np.stack(views, 2)[..., None] / self.periods).astype(np.float32)
 
     def constants(self, links: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`AoaModel.constants` (2 + 2 axes, paths, arrays, samples), and the backgrounds (arrays, samples)."""
         table = self.aoa.constants(links)
         background = np.ones(table.shape[2:], np.float32)
         if self.has_background.any():
-            for rows in row_blocks(len(links), self.places.size * table.shape[1]):
-                density = mixture_density(table[..., None, rows], self.places[1:], self.places[0], self.periods)
+            for rows in row_blocks(len(links), self.places[0].size * table.shape[1]):
+                density = mixture_density(table[..., None, rows], self.places[0], self.places[1])
                 background[:, rows] = np.where(self.has_background, density.mean(1) + 1e-6, 1)
         return table, background
 
@@ -123,7 +124,7 @@ class ArrayStack:
         def kernel(constants: np.ndarray, points: np.ndarray, blur_m: np.ndarray) -> np.ndarray:
             cosines, distance = self.pose.view(points, np.float32)
             paths = constants[1:].reshape(*shape, *constants.shape[2:])
-            ratio = mixture_density(paths, cosines, blur_m / distance, self.periods)
+            ratio = mixture_density(paths, cosines, blur_m / self.periods / distance)
             chance = placed_chances(self.arrays, constants[0], points)
             ratio *= chance
             ratio += 1 - chance + 1e-12
@@ -133,10 +134,11 @@ class ArrayStack:
         return elementwise(kernel, np.concatenate([los[None], flat]), shape[1] * shape[2])
 
     def _view_of_places(self, array: ArrayModel) -> np.ndarray:
-        """The blur and the cosines (1 + axes, places) of the places where users go."""
+        """The cosines and their blurs (2, axes, places) of the places where users go."""
         sight = array.line_of_sight or next(other.line_of_sight for other in self.arrays if other.line_of_sight)
         cosines, distance = array.pose.view(sight.places_m)
-        return np.array([0.3 * sight.places_m.std(0).mean() / distance, *cosines])  # About the gap between the places.
+        blur = 0.3 * sight.places_m.std(0).mean() / distance  # About the gap between the places.
+        return np.array(np.broadcast_arrays(cosines, blur))
 
 
 def joint_likelihood(arrays: Sequence[ArrayModel], links: np.ndarray) -> Likelihood:
@@ -154,7 +156,7 @@ def _stacks(arrays: tuple[ArrayModel, ...]) -> list[tuple[list[int], ArrayStack]
 
 def level_chances(arrays: Sequence[ArrayModel], links: np.ndarray) -> np.ndarray:
     """P(LoS) (arrays, samples) of links (samples, arrays), by their levels alone."""
-    return np.array([array.los_prior(link) for array, link in zip(arrays, links.T, strict=True)])
+    return np.array([array.los_prior(links[:, slot]) for slot, array in enumerate(arrays)])
 
 
 def placed_chances(arrays: Sequence[ArrayModel], chances: np.ndarray, points: np.ndarray) -> np.ndarray:

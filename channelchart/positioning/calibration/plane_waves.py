@@ -14,6 +14,7 @@ from channelchart.support.threads import map_threads
 MAX_DIRECTIONS = 20_000  # A search of more would take milliseconds a sample.
 _TAPS_SEARCHED = 4  # The strongest wave lies at one of the few strongest delays.
 _NEWTON_STEPS = 4  # From within half a beam, these converge to float32's precision.
+_TINY = np.array(1e-20, np.complex64)
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,8 @@ class _Aperture:
         self.radians = (-2 * np.pi * places.T).astype(np.float32)
         whitened = places @ np.linalg.pinv(places.T @ places / len(places)) / (2 * np.pi)
         self.sums = np.c_[np.ones(len(places)), whitened].T.astype(np.complex64)
-        self.limit = (0.7 / (2 * np.pi) / places.std(0)).astype(np.float32)[:, None]
+        self.most = (0.7 / (2 * np.pi) / places.std(0)).astype(np.float32)[:, None]
+        self.least = -self.most
 
     def response(self, slopes: np.ndarray) -> np.ndarray:
         """exp(-j 2π p·u) (samples, values), for slopes u (samples, axes) in cycles."""
@@ -138,6 +140,5 @@ class _Aperture:
         It is Newton's step on |Σ v exp(-j 2π p·u)|² from u = 0: cov(p)⁻¹ Im(Σ p v / Σ v) / 2π.
         """
         sums = self.sums @ aligned.T
-        products = sums * sums[0].conj()
-        step = products[1:].imag / (products[0].real + 1e-20)
-        return np.minimum(np.maximum(step, -self.limit), self.limit).T
+        step = (sums[1:] / (sums[0] + _TINY)).imag
+        return np.minimum(np.maximum(step, self.least), self.most).T

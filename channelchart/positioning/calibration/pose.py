@@ -32,9 +32,9 @@ class Pose:
 
     @classmethod
     def stacked(cls, poses: Sequence[Self]) -> Self:
-        """Poses of one rank as one, whose `view` of points (a, b, d) is (poses, a, b)."""
+        """Poses of one rank as one, whose `view` has an axis of poses before those of the points."""
         parts = zip(*((pose.centre_m, pose.axes, pose.offsets) for pose in poses), strict=True)
-        return cls(*(np.stack(part, -1)[..., None, None] for part in parts))
+        return cls(*(np.array(part) for part in parts))
 
     @property
     def vector(self) -> np.ndarray:
@@ -43,19 +43,13 @@ class Pose:
 
     def view(self, points: np.ndarray, precision: type = np.float64) -> tuple[np.ndarray, np.ndarray]:
         """For points (..., 2 or 3): the cosines (rank, ...), and the distance (...) in m."""
-        east, north, *rest = [
-            (points[..., axis] - self.centre_m[axis]).astype(precision) for axis in range(points.shape[-1])
-        ]
-        up = rest[0] if rest else precision(-self.centre_m[2])
-        distance = np.sqrt(east * east + north * north + (up * up + 1e-6))
-        spare = (slice(None), *[None] * (distance.ndim + 1 - self.offsets.ndim))
-        axes: np.ndarray = self.axes.astype(precision)
-        cosines = axes[:, 0][spare] * east
-        cosines += axes[:, 1][spare] * north
-        cosines += axes[:, 2][spare] * up
-        cosines /= distance
-        cosines += self.offsets.astype(precision)[spare]
-        return cosines, distance
+        towards = offsets_from(self.centre_m, points, precision)
+        distance = np.sqrt(squared_lengths(towards) + 1e-6)
+        cosines = self.axes.astype(precision) @ towards
+        cosines /= distance[..., None, :]
+        cosines += self.offsets.astype(precision)[..., None]
+        shape = distance.shape[:-1] + points.shape[:-1]
+        return cosines.swapaxes(0, -2).reshape(self.offsets.shape[-1], *shape), distance.reshape(shape)
 
     def cosines(self, positions: np.ndarray) -> np.ndarray:
         """u(x) (n, rank) for positions (n, 2)."""
@@ -81,3 +75,17 @@ class Pose:
         scale = np.linalg.norm(frame[0])
         centre_m = np.r_[self.centre_m[:2] @ frame[:2] + frame[2], scale * self.centre_m[2]]
         return type(self)(centre_m, np.c_[self.axes[:, :2] @ frame[:2] / scale, self.axes[:, 2]], self.offsets)
+
+
+def offsets_from(centres_m: np.ndarray, points: np.ndarray, precision: type) -> np.ndarray:
+    """From centres (..., 3) to all n points (..., 2 or 3), as (..., 3, n). It subtracts first, for map coordinates."""
+    size = points.shape[-1]
+    result: np.ndarray = np.empty((*centres_m.shape, points.size // size), precision)
+    np.subtract(points.reshape(-1, size).T, centres_m[..., :size, None], out=result[..., :size, :])
+    result[..., size:, :] = -centres_m[..., size:, None]
+    return result
+
+
+def squared_lengths(offsets_m: np.ndarray) -> np.ndarray:
+    """Of what `offsets_from` gives, as (..., n)."""
+    return np.einsum("...in,...in->...n", offsets_m, offsets_m)

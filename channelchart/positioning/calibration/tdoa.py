@@ -10,7 +10,8 @@ import numpy as np
 
 from channelchart.features.taps import band_hz, delay_period_s
 from channelchart.measurements.arrays import SPEED_OF_LIGHT_MPS, phasor
-from channelchart.positioning.likelihood import NO_BLUR, squared_distances
+from channelchart.positioning.calibration.pose import offsets_from, squared_lengths
+from channelchart.positioning.likelihood import NO_BLUR
 from channelchart.storage import storable
 
 _MATCHED_CABLES = 0.05  # Of the noise: how far even cables that are cut alike may differ.
@@ -32,8 +33,8 @@ class ArrivalTimes(NamedTuple):
 
 def distances_m(centres_m: np.ndarray, points: np.ndarray) -> np.ndarray:
     """From centres (arrays, 3) to points (..., 2), as (arrays, ...)."""
-    centres_m = centres_m.reshape(-1, *[1] * (points.ndim - 1), 3)
-    return np.sqrt(squared_distances(points, centres_m) + np.float32(centres_m[..., 2] ** 2))
+    squares = squared_lengths(offsets_from(centres_m, points, np.float32))
+    return np.sqrt(squares, out=squares).reshape(len(centres_m), *points.shape[:-1])
 
 
 class PairFit(NamedTuple):
@@ -105,7 +106,7 @@ class TdoaModel:
         count = len(self.cables_m)
         return [(a, b) for a in range(count) for b in range(a + 1, count) if min(b - a, count + a - b) <= self.partners]
 
-    @property
+    @cached_property
     def pair_weight(self) -> float:
         """n arrays hold only n - 1 independent differences."""
         return (len(self.cables_m) - 1) / len(self.pairs)
@@ -186,12 +187,12 @@ class TdoaModel:
     def _compared(self, ranges_m: np.ndarray, los: np.ndarray, distances: np.ndarray, blur_m: np.ndarray) -> _Pairs:
         (a, b), period = self._ends, np.float32(self.period_m)
         excess = (ranges_m - self.cables_m[:, None, None]).astype(np.float32) - distances
-        error = excess[a]
-        error -= excess[b]
+        error = excess.take(a, 0)
+        error -= excess.take(b, 0)
         misfit = error / period
         error -= np.multiply(np.rint(misfit, out=misfit), period, out=misfit)
         width = (self._widths + 6 * blur_m**2).astype(np.float32, copy=False)
-        chance = (self.direct_chance * los[a] * los[b]).astype(np.float32, copy=False)
+        chance = (self.direct_chance * los.take(a, 0) * los.take(b, 0)).astype(np.float32, copy=False)
         np.multiply(error, error, out=misfit)
         misfit += width
         misfit /= width

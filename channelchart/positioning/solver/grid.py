@@ -83,24 +83,26 @@ class Grid:
         """Multilinear look-up of maps (k, cells) at points (..., d), as (k, ...). The edge's values hold beyond it."""
         if points.ndim == 3 and 0 < points.strides[0] < points.strides[1]:  # Quicker in the order of memory.
             return self.interpolate(values, points.swapaxes(0, 1)).swapaxes(1, 2)
-        first, fractions = np.zeros((), np.intp), []
-        for axis, count in enumerate(self.shape):
-            place = (points[..., axis] - self.corner_m[axis]).astype(np.float32) / self.cell_m
-            place = np.minimum(np.maximum(place, 0), count - 1.001)
-            below = np.floor(place)
-            first = first * count + below.astype(np.intp)
-            fractions.append(place - below)
-        corners = values.take(np.add.outer(self._corner_steps, first), axis=1, mode="clip")
-        for fraction in fractions:
-            low, high = corners[:, : corners.shape[1] // 2], corners[:, corners.shape[1] // 2 :]
-            corners = low + fraction * (high - low)
-        return corners[:, 0]
+        last, strides, corner_steps = self._layout
+        places = np.subtract(points.reshape(-1, len(last)).T, self.corner_m[:, None], order="C").astype(np.float32)
+        places = np.minimum(np.maximum(places / self.cell_m, 0), last)
+        below = np.floor(places)
+        places -= below
+        corners = values.take((strides @ below).astype(np.intp) + corner_steps, axis=1, mode="clip")
+        for axis in range(len(last)):
+            half = corners.shape[1] // 2
+            low = corners[:, :half]
+            corners = low + places[axis] * (corners[:, half:] - low)
+        return corners.reshape(len(values), *points.shape[:-1])
 
     @cached_property
-    def _corner_steps(self) -> np.ndarray:
-        """From a cell's number to those (2^d,) of the corners of the box that it starts."""
-        strides = [math.prod(self.shape[axis + 1 :]) for axis in range(self.dimensions)]
-        return strides @ np.indices([2] * self.dimensions).reshape(self.dimensions, -1)
+    def _layout(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The last place (d, 1) that starts a box, in cells; the steps (d,) of a cell's number along the axes; and the
+        steps (2^d, 1) to the corners of the box that it starts."""
+        strides = np.array([math.prod(self.shape[axis + 1 :]) for axis in range(self.dimensions)])
+        corners = np.indices([2] * self.dimensions).reshape(self.dimensions, -1)
+        last = np.array(self.shape, np.float32)[:, None] - np.float32(1.001)
+        return last, strides.astype(np.float32), (strides @ corners)[:, None]
 
     def smoothed(self, values: np.ndarray, cells: float) -> np.ndarray:
         """A map (cells,) blurred over this many cells."""

@@ -63,7 +63,7 @@ def refine(
     sites = _first_sites(chain, start, anchors, origin)
     rounds, causal = schedule.rounds, schedule.causal
     sparse_below_m = _SHARP_CELLS * cell_m if schedule.sparse else 0.0
-    matching = _Matching(likelihood, chain, sites, origin, is_free, sparse_below_m, causal)
+    matching = _Matching(likelihood, chain, sites, origin, is_free, sparse_below_m, schedule)
     recalled, history = memory.recall("states") if memory else np.zeros(0), list[np.ndarray]()
     belief, turning = Belief(start.positions - origin, start.covariance), None
     with progress.task("Refining positions", rounds) as advance:
@@ -110,33 +110,35 @@ class _Matching:
         origin: np.ndarray,
         is_free: np.ndarray,
         sparse_below_m: float,
-        causal: bool,
+        schedule: Schedule,
     ) -> None:
         self.likelihood, self.sites, self.origin, self.is_free = likelihood, sites, origin, is_free
-        self.sparse_below_m, self.causal = sparse_below_m, causal
-        self.slight = _SLIGHT_IF_CAUSAL if causal else _SLIGHT
+        self.sparse_below_m, self.schedule = sparse_below_m, schedule
+        self.slight = _SLIGHT_IF_CAUSAL if schedule.causal else _SLIGHT
         self.is_on_track, self.is_settled = np.zeros((2, chain.samples), bool)
         self.is_on_track[chain.order] = True
         self.matched_at = np.zeros_like(sites.shift)
 
     def update(self, belief: Belief, *, is_first: bool) -> None:
-        moves = belief.positions - self.matched_at
-        has_moved = np.vecdot(moves, times(self.sites.information, moves)) > self.slight**2
-        is_due = self.is_free & (~self.is_settled | (self.is_on_track & has_moved))
-        jobs = []
+        is_due, jobs = self.is_free if is_first else self._is_due(belief), []
         for is_chosen, nodes in self._quadratures(belief, is_first=is_first):
             (rows,) = (is_due & is_chosen).nonzero()
             jobs += [(rows[block], nodes) for block in row_blocks(len(rows), 4 * len(nodes.points))]
         map_threads(lambda job: self._match(belief, *job, is_first=is_first), jobs)
 
+    def _is_due(self, belief: Belief) -> np.ndarray:
+        moves = belief.positions - self.matched_at
+        has_moved = np.vecdot(moves, times(self.sites.information, moves)) > self.slight**2
+        return self.is_free & (~self.is_settled | (self.is_on_track & has_moved))
+
     def _quadratures(self, belief: Belief, *, is_first: bool) -> list[tuple[np.ndarray | bool, Quadrature]]:
-        """Which samples (a mask) take which points. A filter's strong sites need them all at first."""
-        size = len(self.origin)
-        if not self.sparse_below_m or (self.causal and is_first):
-            return [(True, quadrature(size))]
+        """Which samples (a mask) take which points. A filter's strong sites need many at first, and a lone round most."""
+        size, causal = len(self.origin), self.schedule.causal
+        if not self.sparse_below_m or (causal and is_first):
+            return [(True, quadrature(size, "dense" if self.schedule.rounds == 1 else "usual"))]
         is_smooth = belief.covariance.trace(0, 1, 2) < self.sparse_below_m**2
-        is_smooth &= self.is_on_track if self.causal else self.sites.shares(belief) < _SMALL_SHARE * size
-        return [(~is_smooth, quadrature(size)), (is_smooth, quadrature(size, is_sparse=True))]
+        is_smooth &= self.is_on_track if causal else self.sites.shares(belief) < _SMALL_SHARE * size
+        return [(~is_smooth, quadrature(size)), (is_smooth, quadrature(size, "sparse"))]
 
     def _match(self, belief: Belief, rows: np.ndarray, nodes: Quadrature, *, is_first: bool) -> None:
         now, old = belief.rows(rows), self.sites.rows(rows)

@@ -13,7 +13,6 @@ from channelchart.positioning.likelihood import Likelihood
 from channelchart.positioning.solver.quadrature import Quadrature
 from channelchart.positioning.solver.small_matrices import eigh, inverse, times
 
-_BLUR = 0.2  # Of the posterior's narrowest spread: about the spacing of the quadrature's points.
 _LEAST_INFORMATION = 1e-4  # Of the posterior's; it keeps a site positive definite.
 _FARTHEST_PULL = 15  # In spreads of the posterior: how far off a site's mean may lie.
 _SETTLED = 0.2  # Of the posterior's volume and variance: a change that leaves the next one negligible.
@@ -65,7 +64,7 @@ class Sites(NamedTuple):
         log_site = slope @ nodes.points.T - curvature.reshape(len(rows), -1) @ nodes.products.T / 2
         # Laid out (d, points, rows), which is how the likelihoods are fastest.
         points = (nodes.points @ np.ascontiguousarray(colouring.T) + (origin + now.positions).T[:, None]).T
-        log_tilted = likelihood(rows, points, _BLUR * spreads[:, :1]) - log_site + nodes.log_weights
+        log_tilted = likelihood(rows, points, nodes.blur * spreads[:, :1]) - log_site + nodes.log_weights
         curvature, slope = _site_for_moments(curvature, slope, *_moments(log_tilted, nodes))
 
         information = whitening @ curvature @ whitening.mT
