@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 RADIUS_IN_SPREADS = 2.146  # A round Gaussian in the plane has 90% within this many standard deviations.
+_SIDES = np.array([-1.0, 1.0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,4 +89,9 @@ def _evenly(rows: np.ndarray, limit: int) -> np.ndarray:
 
 
 def _spreads_of(covariance: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.maximum(np.linalg.eigvalsh(covariance), 0))
+    if covariance.shape[1] != 2:
+        return np.sqrt(np.maximum(np.linalg.eigvalsh(covariance), 0))
+    # In the plane, a formula is several times quicker than LAPACK.
+    first, second = covariance[:, :1, 0], covariance[:, 1:, 1]
+    middle = (first + second) / 2
+    return np.sqrt(np.maximum(middle + np.hypot(first - middle, covariance[:, 1:, 0]) * _SIDES, 0))

@@ -41,12 +41,13 @@ def elementwise(kernel: Likelihood, table: np.ndarray, width: int) -> Likelihood
         result = np.empty((len(rows), points.shape[1]), np.float32)
         for block in row_blocks(len(rows), width * points.shape[1]):
             constants = table.take(rows[block], -1)
-            places, blur = (values if len(values) == 1 else values[block] for values in (points, blur_m))
+            places = points if len(points) == 1 else points[block]
+            blur = (blur_m if len(blur_m) == 1 else blur_m[block]).astype(np.float32)
             if constants.shape[-1] > points.shape[1]:
                 places = np.ascontiguousarray(places.T).transpose(1, 2, 0)
-                result[block] = kernel(constants[..., None, :], places, blur.T.astype(np.float32)).T
+                result[block] = kernel(constants[..., None, :], places, blur.T).T
             else:
-                result[block] = kernel(constants[..., None], places, blur.astype(np.float32))
+                result[block] = kernel(constants[..., None], places, blur)
         return result
 
     return log_likelihood

@@ -8,7 +8,6 @@ import numpy as np
 
 from channelchart.measurements import Measurements
 from channelchart.methods.auto.changes import Checked, SiteWatch
-from channelchart.methods.auto.observing import observe_all
 from channelchart.methods.auto.splits import runs
 from channelchart.methods.auto.weighted import WeightedEvidence
 from channelchart.methods.recipe import LocateOptions
@@ -43,7 +42,7 @@ def doubt_m(solver: WeightedEvidence, watch: SiteWatch, found: Found, options: L
             other = watch.opened(solver)
         else:
             undone = given.unchecked_replace(csi=given.csi * factors.astype(np.complex64)[..., None])
-            observed = observe_all(solver.evidence, undone)
+            observed = solver.observe(undone)
         positions = other.solve(
             other.likelihoods(observed), tracks, tracks.anchors, causal=options.causal, prune=True
         ).belief.positions

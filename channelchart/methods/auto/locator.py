@@ -8,7 +8,7 @@ import numpy as np
 from channelchart.measurements import NO_ANCHORS, Measurements
 from channelchart.methods.auto.changes import SiteWatch
 from channelchart.methods.auto.doubt import Found, doubt_m
-from channelchart.methods.auto.observing import observe_all
+from channelchart.methods.auto.observing import Observer
 from channelchart.methods.auto.radius import ErrorRadius, Familiarity
 from channelchart.methods.auto.weighted import WeightedEvidence
 from channelchart.methods.auto.wrong_anchors import contradicted
@@ -61,7 +61,7 @@ class AutoLocator(WeightedEvidence):
 
     @own_threads()
     def estimate(self, measurements: Measurements, options: LocateOptions) -> Estimate:
-        overview, *observed = observe_all([_Overview(len(measurements)), *self.evidence], measurements)
+        overview, *observed = Observer([_Overview(len(measurements)), *self.evidence])(measurements)
         tracks, causal = Tracks.of(measurements, overview["glance"]), options.causal
         likelihoods = self.likelihoods(observed)
         is_wrong = self._wrong_anchors(likelihoods, tracks)
@@ -90,7 +90,7 @@ class AutoLocator(WeightedEvidence):
         is_paused = self.pauses and tracks.is_repeat.any()
         memory.keep("time_s", tracks.timestamps_s - tracks.repeating_s() if is_paused else times_s)
         rows = np.maximum(np.arange(len(tracks)) - recalled, 0)
-        likelihoods = [renumbered(likelihood, rows) for likelihood in self.likelihoods(observe_all(self.evidence, new))]
+        likelihoods = [renumbered(likelihood, rows) for likelihood in self.likelihoods(self.observe(new))]
         estimate, solution = self._located(likelihoods, tracks, causal=True, memory=memory)
         estimate = estimate._replace(unfamiliar=estimate.unfamiliar | is_suspect)
         if lag and self.motion and (steps := solution.steps()) is not None:

@@ -30,36 +30,40 @@ class _TimedBearings(Bearings):
         return self.receiver.read(measurements, [array.manifold for array in self.arrays], toa=True)
 
 
+class Observer:
+    """Reads what each of the `pieces` needs from each sample, in one pass over the CSI and a block at a time."""
+
+    def __init__(self, pieces: Sequence[Reader]) -> None:
+        readers = _readers(pieces)
+        distinct = {id(reader): reader for reader in readers}
+        self._readers, self._slots = list(distinct.values()), [list(distinct).index(id(one)) for one in readers]
+
+    def __call__(self, measurements: Measurements) -> list[np.ndarray]:
+        read = self._read(measurements)
+        return [read[slot] for slot in self._slots]
+
+    def _read(self, measurements: Measurements) -> list[np.ndarray]:
+        samples, wholes, lock = len(measurements), list[np.ndarray](), Lock()
+        blocks = list(row_blocks(samples, math.prod(measurements.csi.shape[1:]) // _BLOCKS_AT_ONCE))
+        if len(blocks) == 1 and isinstance(measurements.csi, np.ndarray):
+            return [reader.observe(measurements) for reader in self._readers]
+
+        def fill(rows: slice) -> None:
+            block = measurements.rows(rows)
+            parts = [reader.observe(block) for reader in self._readers]
+            with lock:
+                if not wholes:
+                    wholes.extend(np.empty((samples, *part.shape[1:]), part.dtype) for part in parts)
+            for whole, part in zip(wholes, parts, strict=True):
+                whole[rows] = part
+
+        map_threads(fill, blocks)
+        return wholes
+
+
 def observe(evidence: Evidence, measurements: Measurements) -> np.ndarray:
-    """What the evidence reads from each sample, a block at a time."""
-    return observe_all((evidence,), measurements)[0]
-
-
-def observe_all(pieces: Sequence[Reader], measurements: Measurements) -> list[np.ndarray]:
-    """What each piece reads from each sample, in one pass over the CSI."""
-    readers = _readers(pieces)
-    distinct = {id(reader): reader for reader in readers}
-    read = dict(zip(distinct, _read(list(distinct.values()), measurements), strict=True))
-    return [read[id(reader)] for reader in readers]
-
-
-def _read(readers: Sequence[Reader], measurements: Measurements) -> list[np.ndarray]:
-    samples, wholes, lock = len(measurements), list[np.ndarray](), Lock()
-    blocks = list(row_blocks(samples, math.prod(measurements.csi.shape[1:]) // _BLOCKS_AT_ONCE))
-    if len(blocks) == 1 and isinstance(measurements.csi, np.ndarray):
-        return [reader.observe(measurements) for reader in readers]
-
-    def fill(rows: slice) -> None:
-        block = measurements.rows(rows)
-        parts = [reader.observe(block) for reader in readers]
-        with lock:
-            if not wholes:
-                wholes.extend(np.empty((samples, *part.shape[1:]), part.dtype) for part in parts)
-        for whole, part in zip(wholes, parts, strict=True):
-            whole[rows] = part
-
-    map_threads(fill, blocks)
-    return wholes
+    """What one piece of evidence reads from each sample."""
+    return Observer([evidence])(measurements)[0]
 
 
 def _readers(pieces: Sequence[Reader]) -> list[Reader]:

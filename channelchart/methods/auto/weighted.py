@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from channelchart.measurements import NO_ANCHORS, Anchors
 from channelchart.methods.auto.heights import Heights, knows_heights
+from channelchart.methods.auto.observing import Observer
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.evidence import Evidence, persistence_of
+from channelchart.positioning.evidence.area import VisitedArea
 from channelchart.positioning.evidence.bearings import Bearings
 from channelchart.positioning.evidence.delays import Delays
 from channelchart.positioning.evidence.floor_plan import Walls
@@ -49,6 +52,11 @@ class WeightedEvidence:
     causal_rounds: int | None = None
     sparse: bool = False
     smooth_start: bool = False
+
+    @cached_property
+    def observe(self) -> Observer:
+        """Gives what each piece of evidence reads from some measurements."""
+        return Observer(self.evidence)
 
     def likelihoods(self, observed: Sequence[np.ndarray]) -> list[Likelihood]:
         """From what each piece of evidence observed."""
@@ -117,8 +125,14 @@ class WeightedEvidence:
         others = [slot for slot in range(len(likelihoods)) if slot not in geometric]
         geometry = combine([likelihoods[slot] for slot in geometric], [weights[slot] for slot in geometric])
         scales = np.where(chain.is_linked, np.max([weights[slot] for slot in geometric], 0), 1)
-        parts = [coarse_to_fine(geometry, self.grid, scales), *(likelihoods[slot] for slot in others)]
-        return combine(parts, [1.0, *(weights[slot] for slot in others)])
+        parts = [self._priors.get(slot, likelihoods[slot]) for slot in others]
+        return combine([coarse_to_fine(geometry, self.grid, scales), *parts], [1.0, *(weights[at] for at in others)])
+
+    @cached_property
+    def _priors(self) -> dict[int, Likelihood]:
+        """By slot, the likelihoods that are the same for all samples."""
+        areas = {slot: piece for slot, piece in enumerate(self.evidence) if isinstance(piece, VisitedArea)}
+        return {slot: self.grid.tabulated(area.likelihood(np.zeros(0))) for slot, area in areas.items()}
 
     def _weighted(self, tracks: Tracks, anchors: Anchors) -> tuple[Chain, list[np.ndarray]]:
         """The motion prior, and each piece's weights (samples,), which count errors that repeat along a track once."""

@@ -79,6 +79,15 @@ class Grid:
 
         return recalled
 
+    def tabulated(self, prior: Likelihood) -> Likelihood:
+        """The same for a likelihood that all samples share."""
+        values = self.evaluate(prior, np.zeros(1, int))
+
+        def looked_up(rows: np.ndarray, points: np.ndarray, blur_m: np.ndarray) -> np.ndarray:
+            return values if np.may_share_memory(points, self.points) else prior(rows, points, blur_m)
+
+        return looked_up
+
     def interpolate(self, values: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Multilinear look-up of maps (k, cells) at points (..., d), as (k, ...). The edge's values hold beyond it."""
         if points.ndim == 3 and 0 < points.strides[0] < points.strides[1]:  # Quicker in the order of memory.

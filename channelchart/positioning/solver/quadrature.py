@@ -9,7 +9,7 @@ from scipy.special import betaincinv, gammaincinv
 
 _REACH = 1.7  # How much wider than the Gaussian the points lie, so that they notice a peak beside it.
 # The factor on the number of points, and the blur. Sparse points are for likelihoods that have no narrow peak.
-_DENSITIES = {"sparse": (0.25, 0.2), "usual": (1, 0.2), "dense": (2, 0.07)}
+_DENSITIES = {"sparse": (0.25, 0.2), "usual": (1, 0.2), "dense": (2, 0.02)}
 
 type Density = Literal["sparse", "usual", "dense"]
 

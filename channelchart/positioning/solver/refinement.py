@@ -132,7 +132,7 @@ class _Matching:
         return self.is_free & (~self.is_settled | (self.is_on_track & has_moved))
 
     def _quadratures(self, belief: Belief, *, is_first: bool) -> list[tuple[np.ndarray | bool, Quadrature]]:
-        """Which samples (a mask) take which points. A filter's strong sites need many at first, and a lone round most."""
+        """Which samples (a mask) take which points. A filter's first round needs many, and most if it is alone."""
         size, causal = len(self.origin), self.schedule.causal
         if not self.sparse_below_m or (causal and is_first):
             return [(True, quadrature(size, "dense" if self.schedule.rounds == 1 else "usual"))]

@@ -66,9 +66,9 @@ class Tracks(Timed):
 
 
 def glance_at(csi: np.ndarray) -> np.ndarray:
-    """A few values (samples, 8) of each sample, which rule out nearly all repeats."""
+    """A few values (samples, at most 8) of each sample, which rule out nearly all repeats."""
     rows = csi.reshape(len(csi), -1)
-    return rows[:, np.arange(_VALUES_AT_A_GLANCE) * (rows.shape[1] - 1) // (_VALUES_AT_A_GLANCE - 1)]
+    return rows[:, :: rows.shape[1] // _VALUES_AT_A_GLANCE + 1].copy()
 
 
 def _repeats(measurements: Measurements, glance: np.ndarray | None) -> np.ndarray:

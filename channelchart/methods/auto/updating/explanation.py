@@ -8,7 +8,6 @@ import numpy as np
 from channelchart.measurements import Measurements
 from channelchart.measurements.arrays import SPEED_OF_LIGHT_MPS
 from channelchart.methods.auto.locator import AutoLocator
-from channelchart.methods.auto.observing import observe_all
 from channelchart.positioning import Bearings, Belief, Delays, Elevations, Evidence
 from channelchart.positioning.calibration.array_model import ArrayModel
 from channelchart.positioning.calibration.deployment import Deployment
@@ -46,7 +45,7 @@ class Explanation:
     @classmethod
     def of(cls, locator: AutoLocator, new: Measurements, hardware: Hardware) -> Self:
         undone = new.unchecked_replace(csi=new.csi * hardware.corrections[..., None])
-        return cls._solved(locator, new, hardware, observe_all(locator.evidence, undone))
+        return cls._solved(locator, new, hardware, locator.observe(undone))
 
     @classmethod
     def _solved(cls, locator: AutoLocator, new: Measurements, hardware: Hardware, observed: list[np.ndarray]) -> Self:
