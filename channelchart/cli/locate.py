@@ -6,6 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from channelchart.cli.options import AllAnchors, Causal, Code, Device, Force, GainDb, Output
+from channelchart.cli.startup import importing
 
 
 def locate(
@@ -30,16 +31,17 @@ def locate(
         model: A model from `fit`.
         dataset: An HDF5 dataset from the same arrays and radio.
     """
-    import numpy as np
+    with importing():
+        import numpy as np
 
-    from channelchart.dataset import load_dataset
-    from channelchart.methods.model import load_model
-    from channelchart.methods.registry import METHOD_NAMES
-    from channelchart.support.files import check_output
-    from channelchart.support.tables import write_table
+        from channelchart.dataset import load_dataset
+        from channelchart.methods.model import load_model
+        from channelchart.methods.registry import METHOD_NAMES
+        from channelchart.support.files import check_output
+        from channelchart.support.tables import write_table
 
-    check_output(output, force=force, inputs=[model, dataset])
-    fitted = load_model(model, code=code)
+        check_output(output, force=force, inputs=[model, dataset])
+        fitted = load_model(model, code=code)
     # Our methods read the CSI once, so holding it would gain nothing. A user's own may expect an ordinary array.
     given = load_dataset(dataset, in_memory=False if fitted.method in METHOD_NAMES else None).measurements
     positions, radius_m, unfamiliar = fitted.estimate(

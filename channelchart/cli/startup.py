@@ -1,7 +1,10 @@
 """Shortens the start of a command. These change the whole process, so the library must not call them."""
 
+import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import LazyLoader, find_spec, module_from_spec
 
 
@@ -24,3 +27,14 @@ def defer_unused_numpy() -> None:
             module = sys.modules[spec.name] = module_from_spec(spec)
             spec.loader.exec_module(module)
             setattr(numpy, name, module)
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """What imports create is never garbage, so searching it would only add a fifth to their time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -9,15 +9,21 @@ from channelchart.support.errors import InputError
 from channelchart.support.lazy_array import LazyArray
 
 _STRETCHES, _STRETCH_ROWS = 32, 16  # Rows in a run, because a file is read in chunks.
+_LEAST_POWER = 1e-30  # Squares that are much smaller vanish in single precision.
 
 
 def sample_levels(csi: np.ndarray) -> np.ndarray:
     """Each sample's RMS magnitude (samples,), over the values that are not missing. 0 means no signal."""
-    return _levels(np.asarray(csi)) if len(csi) == 1 else map_blocks(_levels, csi)  # Live use is spared the blocks.
+    return map_blocks(_levels, csi)
+
+
+def quick_levels(csi: np.ndarray) -> np.ndarray:
+    """The same to single precision, which is ten times faster."""
+    return _levels(np.asarray(csi)) if len(csi) == 1 else map_blocks(_quick_levels, csi)
 
 
 class LevelMeter:
-    """The `sample_levels` of CSI. If that is on disk, they are noted as `csi` is read, which spares them a pass."""
+    """The `quick_levels` of CSI. If that is on disk, they are noted as `csi` is read, which spares them a pass."""
 
     def __init__(self, csi: np.ndarray) -> None:
         self._source, self.csi = csi, csi
@@ -25,7 +31,7 @@ class LevelMeter:
             self._levels = np.full(len(csi), np.nan)
             self.csi = LazyArray(self._read, np.arange(len(csi)), csi[:1])
         else:
-            self._levels = sample_levels(csi)
+            self._levels = quick_levels(csi)
 
     def some(self) -> np.ndarray:
         """Those that are quick to get, from all parts of the file."""
@@ -40,13 +46,22 @@ class LevelMeter:
 
     def _of(self, rows: np.ndarray) -> np.ndarray:
         if len(unread := rows[np.isnan(self._levels[rows])]):
-            self._levels[unread] = sample_levels(self._source[unread])
+            self._levels[unread] = quick_levels(self._source[unread])
         return self._levels[rows]
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
         block = np.asarray(self._source[rows])
-        self._levels[rows] = _levels(block)
+        self._levels[rows] = _quick_levels(block)
         return block
+
+
+def _quick_levels(csi: np.ndarray) -> np.ndarray:
+    parts = np.ascontiguousarray(csi).reshape(len(csi), -1).view(np.float32)
+    powers = np.einsum("ij,ij->i", parts, parts).astype(float) / (parts.shape[1] // 2)
+    levels, is_doubtful = np.sqrt(powers), ~((powers > _LEAST_POWER) & (powers < np.inf))
+    if is_doubtful.any():
+        levels[is_doubtful] = _levels(csi[is_doubtful])
+    return levels
 
 
 def _levels(csi: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from channelchart.measurements import NO_ANCHORS, STATIC, Measurements
 from channelchart.measurements.checks import checked_csi, real_array
-from channelchart.methods.levels import sample_levels
+from channelchart.methods.levels import quick_levels
 from channelchart.methods.recipe import Estimate, LocateOptions, Locator
 from channelchart.methods.site import Site, without
 from channelchart.positioning.solver import Tracks
@@ -115,7 +115,7 @@ class Tracker:
         tracks, new = Tracks.of(joined), slice(len(known), None)
         memory = Memory.of(tracks, [last.state for last in known.values()])
         is_suspect = tracks.is_repeat.copy()
-        is_suspect[new] |= is_late | self._site.unusual(sample_levels(given.csi) * self._site.level)
+        is_suspect[new] |= is_late | self._site.unusual(quick_levels(given.csi) * self._site.level)
 
         if follow := getattr(self._locator, "follow", None):
             estimate, times_s = follow(given, tracks, memory, is_suspect, self._lag)

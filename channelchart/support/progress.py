@@ -1,9 +1,11 @@
 """Progress of long work. The library is silent until `show_progress()` sends it to stderr."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from functools import partial
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -11,47 +13,57 @@ if TYPE_CHECKING:
 
 LOG_INTERVAL_S = 5.0
 
-_display: ContextVar[Progress | None] = ContextVar("display", default=None)
+type Task = AbstractContextManager[Callable[..., None]]
+
+_display: ContextVar[Callable[[str, float | None], Task] | None] = ContextVar("display", default=None)
 
 
 @contextmanager
 def show_progress() -> Iterator[None]:
     """Shows the tasks of this block: as bars in a terminal or notebook, as an occasional line in a log."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    token = _display.set(Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False))
+    has_bars = (sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules
+    token = _display.set(partial(_bar, _bars()) if has_bars else _lines)
     try:
         yield
     finally:
         _display.reset(token)
 
 
-@contextmanager
-def task(description: str, total: float | None = None) -> Iterator[Callable[..., None]]:
+def task(description: str, total: float | None = None) -> Task:
     """Yields `advance(amount=1)`, to be called as the work towards `total` gets done."""
     display = _display.get()
-    if display is None:
-        yield lambda amount=1: None
-        return
-    has_bars = display.console.is_terminal or display.console.is_jupyter
-    identifier = display.add_task(description, total=total)
+    return display(description, total) if display else nullcontext(lambda amount=1: None)
+
+
+@contextmanager
+def _lines(description: str, total: float | None) -> Iterator[Callable[..., None]]:
     done, last_line = 0.0, time.monotonic()
 
     def advance(amount: float = 1) -> None:
         nonlocal done, last_line
         done += amount
-        display.advance(identifier, amount)
-        if not has_bars and time.monotonic() - last_line > LOG_INTERVAL_S:
+        if time.monotonic() - last_line > LOG_INTERVAL_S:
             last_line = time.monotonic()
-            display.console.out(f"{description}: {done / total:.0%}" if total else f"{description}: {done:,.0f}")
+            print(f"{description}: {done / total:.0%}" if total else f"{description}: {done:,.0f}", file=sys.stderr)
 
-    if has_bars:
-        display.start()
+    yield advance
+
+
+def _bars() -> Progress:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    return Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+
+
+@contextmanager
+def _bar(bars: Progress, description: str, total: float | None) -> Iterator[Callable[..., None]]:
+    identifier = bars.add_task(description, total=total)
+    bars.start()
     try:
-        yield advance
+        yield lambda amount=1: bars.advance(identifier, amount)
     finally:
-        display.remove_task(identifier)
-        if has_bars and not display.tasks:
-            display.stop()
+        bars.remove_task(identifier)
+        if not bars.tasks:
+            bars.stop()

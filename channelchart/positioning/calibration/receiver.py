@@ -39,12 +39,12 @@ class Receiver:
         cosines (paths, 3): each path's direction cosines, of which the array's axes use the first.
         range_m: only with `toa`; the time of arrival times the speed of light, with the user's clock in it.
         """
-
-        indices, corrections = [one.index for one in manifolds], np.array([one.corrections for one in manifolds])
+        indices = [one.index for one in manifolds]
+        chosen = slice(len(indices)) if indices == list(range(len(indices))) else indices  # A slice spares a copy.
+        corrections = np.array([one.corrections for one in manifolds], np.complex64)
 
         def read_block(rows: slice) -> np.ndarray:
-            csi = measurements.csi[rows].take(indices, 1)
-            csi *= corrections[..., None]
+            csi = measurements.csi[rows][:, chosen] * corrections[..., None]
             return self._read_links(csi, manifolds, measurements.frequencies_hz, toa)
 
         blocks = row_blocks(len(measurements), math.prod(measurements.csi.shape[1:]))
