@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from channelchart.positioning.belief import Belief
-from channelchart.support.blocks import row_blocks
+from channelchart.support.blocks import VALUES_PER_BLOCK, row_blocks
 
 Likelihood = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """f(rows (n,), points (n or 1, P, d) in m, blur_m (n or 1, 1)) -> log-likelihood (n, P), up to a constant a row.
@@ -30,6 +30,21 @@ def combine(likelihoods: Sequence[Likelihood], weights: Sequence[float | np.ndar
     return total
 
 
+def in_blocks(likelihood: Likelihood, width: int) -> Likelihood:
+    """The same, asked for few rows at a time, since it holds about `width` values for each result."""
+
+    def log_likelihood(rows: np.ndarray, points: np.ndarray, blur_m: np.ndarray) -> np.ndarray:
+        if len(rows) * points.shape[1] * width <= VALUES_PER_BLOCK:
+            return likelihood(rows, points, blur_m)
+        result = np.empty((len(rows), points.shape[1]), np.float32)
+        for block in row_blocks(len(rows), width * points.shape[1]):
+            places, blur = (values if len(values) == 1 else values[block] for values in (points, blur_m))
+            result[block] = likelihood(rows[block], places, blur)
+        return result
+
+    return log_likelihood
+
+
 def elementwise(kernel: Likelihood, table: np.ndarray, width: int) -> Likelihood:
     """The likelihood of a `kernel` that takes each sample's constants from a `table` (..., samples) in place of rows.
 
@@ -38,19 +53,12 @@ def elementwise(kernel: Likelihood, table: np.ndarray, width: int) -> Likelihood
     """
 
     def log_likelihood(rows: np.ndarray, points: np.ndarray, blur_m: np.ndarray) -> np.ndarray:
-        result = np.empty((len(rows), points.shape[1]), np.float32)
-        for block in row_blocks(len(rows), width * points.shape[1]):
-            constants = table.take(rows[block], -1)
-            places = points if len(points) == 1 else points[block]
-            blur = (blur_m if len(blur_m) == 1 else blur_m[block]).astype(np.float32)
-            if constants.shape[-1] > points.shape[1]:
-                places = np.ascontiguousarray(places.T).transpose(1, 2, 0)
-                result[block] = kernel(constants[..., None, :], places, blur.T).T
-            else:
-                result[block] = kernel(constants[..., None], places, blur)
-        return result
+        constants, blur_m = table.take(rows, -1), blur_m.astype(np.float32)
+        if len(rows) <= points.shape[1]:
+            return kernel(constants[..., None], points, blur_m)
+        return kernel(constants[..., None, :], np.ascontiguousarray(points.T).transpose(1, 2, 0), blur_m.T).T
 
-    return log_likelihood
+    return in_blocks(log_likelihood, width)
 
 
 def renumbered(likelihood: Likelihood, index: np.ndarray) -> Likelihood:

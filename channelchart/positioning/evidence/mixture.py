@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from channelchart.positioning.likelihood import Likelihood
+from channelchart.positioning.likelihood import Likelihood, in_blocks
 
 
 def mixture_likelihood(
@@ -16,13 +16,13 @@ def mixture_likelihood(
         weights: (samples, k + 1), their ρ and then ρ_0.
     """
 
-    def log_likelihood(rows: np.ndarray, points: np.ndarray, blur_m: np.ndarray) -> np.ndarray:
+    def of_block(rows: np.ndarray, points: np.ndarray, blur_m: np.ndarray) -> np.ndarray:
         variance, axes = width_m**2 + blur_m**2, min(places_m.shape[1], points.shape[2])
         heights = (weights[rows, :-1] * area_m2 / (2 * np.pi * variance)).astype(np.float32)
         bumps = student(_misfits(places_m[nearest[rows], :axes], points[..., :axes], variance))
         return np.log((heights[:, None] @ bumps)[:, 0] + weights[rows, -1:])
 
-    return log_likelihood
+    return in_blocks(of_block, nearest.shape[1])
 
 
 def covered_area_m2(places_m: np.ndarray) -> float:

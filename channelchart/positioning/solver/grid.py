@@ -62,7 +62,7 @@ class Grid:
         def fill(block: slice) -> None:
             result[block] = likelihood(rows[block], self.points[None], np.full((1, 1), self.blur_m))
 
-        map_threads(fill, row_blocks(len(rows), 4 * len(self.points)))
+        map_threads(fill, row_blocks(len(rows), len(self.points)))
         return result
 
     def remembered(self, likelihood: Likelihood, samples: int) -> Likelihood:

@@ -123,7 +123,7 @@ class _Matching:
         is_due, jobs = self.is_free if is_first else self._is_due(belief), []
         for is_chosen, nodes in self._quadratures(belief, is_first=is_first):
             (rows,) = (is_due & is_chosen).nonzero()
-            jobs += [(rows[block], nodes) for block in row_blocks(len(rows), 4 * len(nodes.points))]
+            jobs += [(rows[block], nodes) for block in row_blocks(len(rows), 8 * len(nodes.points))]
         map_threads(lambda job: self._match(belief, *job, is_first=is_first), jobs)
 
     def _is_due(self, belief: Belief) -> np.ndarray:
