@@ -27,11 +27,9 @@ class LevelMeter:
 
     def __init__(self, csi: np.ndarray) -> None:
         self._source, self.csi = csi, csi
+        self._levels = np.full(len(csi), np.nan) if isinstance(csi, LazyArray) else quick_levels(csi)
         if isinstance(csi, LazyArray):
-            self._levels = np.full(len(csi), np.nan)
             self.csi = LazyArray(self._read, np.arange(len(csi)), csi[:1])
-        else:
-            self._levels = quick_levels(csi)
 
     def some(self) -> np.ndarray:
         """Those that are quick to get, from all parts of the file."""

@@ -123,3 +123,12 @@ def test_a_disk_that_fills_at_the_end_of_a_dataset(tmp_path, small_dataset):
     """
     assert subprocess.check_output([sys.executable, "-B", "-c", script], cwd=tmp_path, text=True) == "refused\n" * 3
     assert (len(cc.load_dataset(tmp_path / "d.h5")), len(list(tmp_path.iterdir()))) == (300, 1)
+
+
+def test_a_file_that_a_users_code_leaves_open_is_flushed(tmp_path, small_dataset):
+    small_dataset.save(tmp_path / "d.h5")
+    cc.fit(small_dataset, "pca").save(tmp_path / "m.safetensors")
+    (tmp_path / "mine.py").write_text("class Log:\n    file = open('log.txt', 'w')\n\nLog.file.write('kept')\n")
+    words = "locate m.safetensors d.h5 -o p.csv --code mine.py"
+    subprocess.run([*COMMAND, *words.split()], cwd=tmp_path, check=True, capture_output=True)
+    assert (tmp_path / "log.txt").read_text() == "kept"

@@ -263,7 +263,7 @@ def test_a_chart_is_evidence_that_locates_without_torch(set_chart_of_auto, tmp_p
     assert subprocess.run([sys.executable, "-c", script, tmp_path / "model.safetensors"], check=False).returncode == 0
 
 
-@pytest.mark.parametrize(("spread_m", "rounds"), [(0.3, 3), (0.0003, ROUNDS)])
+@pytest.mark.parametrize(("spread_m", "rounds"), [(0.3, (3, 1)), (0.0003, (ROUNDS, ROUNDS))])
 def test_the_refinement_is_quick_only_where_that_reaches_the_evidence_s_precision(spread_m, rounds):
     places = np.random.default_rng(0).uniform(0, 30, (40, 2))
 
@@ -272,4 +272,5 @@ def test_the_refinement_is_quick_only_where_that_reaches_the_evidence_s_precisio
 
     locator = AutoLocator((None,), (1.0,), None, Grid.around(places))
     tracks = Tracks.of(Measurements(np.ones((40, 1, 1, 1), complex)))
-    assert with_fewer_rounds(locator, Trial(tracks, [likelihood])).rounds == rounds
+    quick = with_fewer_rounds(locator, Trial(tracks, [likelihood]))
+    assert (quick.rounds, quick.causal_rounds) == rounds

@@ -58,9 +58,10 @@ def test_updates_of_any_size_give_what_causal_mode_gives(name):
     assert_same(fed(model.tracker(), given, [1] * 10 + [3, 2, 7, 1])[0], model.estimate(given, causal=True))
 
 
-def test_with_the_quick_refinement_too_updates_give_what_causal_mode_gives():
+@pytest.mark.parametrize("rounds", [1, 2])
+def test_with_few_rounds_too_updates_give_what_causal_mode_gives(rounds):
     model, given = walk("hall.auto-surveyed")
-    model = replace(model, locator=replace(model.locator, causal_rounds=2, sparse=True, smooth_start=False))
+    model = replace(model, locator=replace(model.locator, causal_rounds=rounds, sparse=True, smooth_start=False))
     assert_same(fed(model.tracker(), given, [1] * 10 + [3, 2])[0], model.estimate(given, causal=True))
 
 

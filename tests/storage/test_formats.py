@@ -24,8 +24,8 @@ from channelchart.storage.model_file import read_tree
 TESTS = Path(__file__).parents[1]
 FORMAT_1 = sorted([*TESTS.glob("format_1/*.safetensors"), *TESTS.glob("storage/format_1_more/*.safetensors")])
 FORMAT_2 = sorted(TESTS.glob("format_2/*.safetensors"))
-FORMAT_3 = sorted(TESTS.glob("format_3/*.safetensors"))
-RECENT = FORMAT_2 + FORMAT_3
+FORMAT_3 = sorted([*TESTS.glob("format_3/*.safetensors"), *TESTS.glob("storage/format_3_more/*.safetensors")])
+RECENT = FORMAT_2 + FORMAT_3 + sorted(TESTS.glob("format_4/*.safetensors"))
 EACH = pytest.mark.parametrize("path", FORMAT_1 + RECENT, ids=lambda path: f"{path.parent.name}-{path.stem}")
 
 
@@ -58,14 +58,14 @@ def dataset_of(path):
 
 
 @cache
-def expected_of(path):
-    return np.genfromtxt(path.with_suffix(".csv"), delimiter=",", names=True)
+def expected_of(path, causal=False):
+    return np.genfromtxt(path.with_suffix(".causal.csv" if causal else ".csv"), delimiter=",", names=True)
 
 
-def departure(model, path):
+def departure(model, path, causal=False):
     """How far the model's positions and radii are from the saved ones, as a share of each sample's radius or else of
     a twentieth of the chart. Another processor's rounding may move a few samples, so this is the 95% quantile."""
-    found, expected = model.estimate(dataset_of(path)), expected_of(path)
+    found, expected = model.estimate(dataset_of(path), causal=causal), expected_of(path, causal)
     assert (found.radius_m is not None) == ("radius_m" in expected.dtype.names)
     axes = [axis for axis in "xyz" if axis in expected.dtype.names]
     moves = np.linalg.norm(found.positions - np.column_stack([expected[axis] for axis in axes]), axis=1)
@@ -89,6 +89,13 @@ def test_a_model_locates_as_it_did_and_again_once_saved_anew(path, tmp_path):
     assert np.mean(model.estimate(dataset_of(path)).unfamiliar != expected_of(path)["unfamiliar"]) < 0.03
     model.save(tmp_path / "again.safetensors")
     assert departure(cc.load_model(tmp_path / "again.safetensors"), path) < 0.02
+
+
+@pytest.mark.parametrize("path", [path for path in RECENT if path.with_suffix(".causal.csv").exists()])
+def test_a_model_that_refines_in_few_rounds_locates_as_it_did_in_causal_mode(path):
+    model = cc.load_model(path)
+    assert departure(model, path, causal=True) < 0.02
+    assert departure(replace(model, locator=replace(model.locator, causal_rounds=7)), path, causal=True) > 0.02
 
 
 @EACH

@@ -132,7 +132,7 @@ class SiteWatch:
         weights = tuple(1.0 if piece is area else weight * is_modelled(piece) for piece, weight in pieces)
         grid = Grid.around(area.grid.points[[0, -1]], 0, len(solver.grid.points))
         # The wider area may hold the mirror images behind a line array, which would pull a mean.
-        return replace(solver, evidence=evidence, weights=weights, grid=grid, median=True)
+        return replace(solver, evidence=evidence, weights=weights, grid=grid, median=True, causal_rounds=None)
 
     def is_outside(self, positions: np.ndarray) -> np.ndarray:
         """Which positions (n, 2) lie outside the known area."""

@@ -1,6 +1,7 @@
 """Lets a user's evidence work in their own coordinates and at their own CSI scale, which `fit` normalises."""
 
 from dataclasses import dataclass, replace
+from threading import RLock
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,8 @@ from channelchart.positioning.evidence import Evidence, persistence_of
 from channelchart.positioning.likelihood import Likelihood
 from channelchart.storage import storable
 from channelchart.support.errors import InputError
+
+_observing = RLock()  # Blocks are read on several threads, which a user's `observe` need not allow for.
 
 
 @storable("own-evidence")
@@ -51,7 +54,8 @@ class OwnEvidence:
             antenna_positions_m=None if antennas_m is None else antennas_m + self.origin_m,
             anchors=NO_ANCHORS,  # Evidence that read them would pass validation unfairly.
         )
-        observed = self.evidence.observe(original)
+        with _observing:
+            observed = self.evidence.observe(original)
         if not isinstance(observed, np.ndarray) or observed.shape[:1] != (len(measurements),):
             raise InputError(
                 f"`observe` of the evidence {self.name!r} must return an array with one row for each of the "

@@ -142,8 +142,10 @@ class _Matching:
 
     def _match(self, belief: Belief, rows: np.ndarray, nodes: Quadrature, *, is_first: bool) -> None:
         now, old = belief.rows(rows), self.sites.rows(rows)
-        new, is_on_track = old.matched(self.likelihood, rows, now, self.origin, nodes), self.is_on_track[rows]
+        is_round = is_first and not self.schedule.smooth_start
+        new = old.matched(self.likelihood, rows, now, self.origin, nodes, is_round=is_round)
         if not is_first:
+            is_on_track = self.is_on_track[rows]
             is_settled = new.differences(old, now) <= self.slight
             if not is_on_track.all():
                 is_settled = np.where(is_on_track, is_settled, new.are_like(now))

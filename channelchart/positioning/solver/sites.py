@@ -49,15 +49,25 @@ class Sites(NamedTuple):
         return np.sqrt(abs(squares / shares))
 
     def matched(
-        self, likelihood: Likelihood, rows: np.ndarray, now: Belief, origin: np.ndarray, nodes: Quadrature
+        self,
+        likelihood: Likelihood,
+        rows: np.ndarray,
+        now: Belief,
+        origin: np.ndarray,
+        nodes: Quadrature,
+        *,
+        is_round: bool,
     ) -> Sites:
         """In place of these, which are those of the `rows` whose posterior is `now`, about this origin.
 
-        The work is in whitened coordinates, where the posterior is N(0, I).
+        The work is in whitened coordinates, where the posterior is N(0, I). If it `is_round`, as the search's often
+        is, the points do not turn with its axes, which rounding alone would choose.
         """
         variances, axes = np.linalg.eigh(now.covariance)
         spreads = np.sqrt(np.maximum(variances, 1e-8 * variances[:, -1:]))
         colouring, whitening = (axes * spreads[:, None]).mT, axes / spreads[:, None]
+        if is_round:
+            colouring, whitening = axes @ colouring, whitening @ axes.mT
 
         curvature = colouring @ self.information @ colouring.mT
         slope = times(colouring, self.shift - times(self.information, now.positions))

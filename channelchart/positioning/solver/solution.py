@@ -71,8 +71,8 @@ def solve(
         memory: of a causal solution from a grid, to go on from and to fill.
         thin: search dense tracks at every few samples, where the solution is refined and not causal.
         sparse: sample the likelihood at fewer points where it is nearly quadratic across the posterior.
-        smooth_start: smooth the search's answer before refining it, as a given `start` always is. The search has
-            counted each sample's neighbours already, so this lags at turns.
+        smooth_start: smooth the search's answer before refining it, as a given `start` always is. That is slower
+            and mostly less accurate, but models up to format 3 were calibrated with it.
     """
     exact = anchors
     if anchors.error_m.any():
