@@ -270,7 +270,7 @@ def test_the_refinement_is_quick_only_where_that_reaches_the_evidence_s_precisio
     def likelihood(rows, points, blur_m):
         return -((points - places[rows, None]) ** 2).sum(2) / (2 * (spread_m**2 + blur_m**2))
 
-    locator = AutoLocator((None,), (1.0,), None, Grid.around(places))
+    locator = AutoLocator((None,), (1.0,), None, Grid.around(places), smooth_start=False)
     tracks = Tracks.of(Measurements(np.ones((40, 1, 1, 1), complex)))
     quick = with_fewer_rounds(locator, Trial(tracks, [likelihood]))
     assert (quick.rounds, quick.causal_rounds) == rounds

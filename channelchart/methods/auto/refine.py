@@ -134,7 +134,7 @@ def _weighed(
     kept = np.flatnonzero(weights)
     evidence = tuple(_trimmed(fitted[piece], weights[piece], belief, is_reference) for piece in kept)
     pauses = study.measurements.csi[0, 0].size > 1  # Levels that repeat are a cached scan.
-    locator = AutoLocator(evidence, tuple(weights[kept].tolist()), motion, grid, pauses=pauses)
+    locator = AutoLocator(evidence, tuple(weights[kept].tolist()), motion, grid, pauses=pauses, smooth_start=False)
     unused = [candidate.evidence.name for candidate, weight in zip(fitted, weights, strict=True) if not weight]
     observed, estimated_share = [fitted[piece].observed for piece in kept], np.mean(is_reference & ~belief.is_certain)
     held_out = [grid.remembered(held_out[piece], count) for piece in kept]  # Judging searches the grid many times.

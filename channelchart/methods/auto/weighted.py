@@ -51,7 +51,7 @@ class WeightedEvidence:
     heights: Heights | None = None
     causal_rounds: int | None = None
     sparse: bool = False
-    smooth_start: bool = False
+    smooth_start: bool = True
 
     @cached_property
     def observe(self) -> Observer:

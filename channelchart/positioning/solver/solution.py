@@ -55,7 +55,7 @@ def solve(
     memory: Memory | None = None,
     thin: bool = False,
     sparse: bool = False,
-    smooth_start: bool = False,
+    smooth_start: bool = True,
 ) -> Solution:
     """Positions with their spread, from the evidence and the motion prior, in the chain's dimensions.
 
@@ -71,8 +71,8 @@ def solve(
         memory: of a causal solution from a grid, to go on from and to fill.
         thin: search dense tracks at every few samples, where the solution is refined and not causal.
         sparse: sample the likelihood at fewer points where it is nearly quadratic across the posterior.
-        smooth_start: smooth the search's answer before refining it, as a given `start` always is. That is slower
-            and mostly less accurate, but models up to format 3 were calibrated with it.
+        smooth_start: smooth the start along the tracks before refining it. That steadies evidence that is still being
+            calibrated. The search has smoothed it once already, so finished evidence does better without.
     """
     exact = anchors
     if anchors.error_m.any():
@@ -93,7 +93,7 @@ def solve(
         # The grid is exact for a lone posterior wider than its cells, which may have several peaks.
         is_final = (spreads[:, 0] > cell_m) | (median & (spreads[:, -1] > 2 * cell_m))
         is_final[chain.order] = False
-        schedule = Schedule(rounds, causal, learn, sparse, smooth_start or first is start)
+        schedule = Schedule(rounds, causal, learn, sparse, smooth_start)
         inputs = likelihood, chain, first, exact, is_final, cell_m, schedule
         if memory:
             belief, chain, states = refine(*inputs, memory)
