@@ -1,12 +1,13 @@
 """Delay taps around each link's strongest arrival, which no unknown clock offset can move."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
 import scipy.fft
 
+from channelchart.features.transform import Transform
 from channelchart.measurements.arrays import phasor
 from channelchart.storage import storable
 from channelchart.support.blocks import row_blocks
@@ -63,6 +64,10 @@ class DelaySearch:
         self.size = scipy.fft.next_fast_len(oversampling * int(self.bins[-1] + 1))
         self.is_even = np.ptp(gaps) < 1e-6 * self.lattice_hz and self.size >= 2 * len(self.bins)
         self.is_usual_gap = abs(gaps * self.period_s - 1) <= 0.01
+        lags, taps = len(tones_hz), scipy.fft.next_fast_len(2 * len(tones_hz))
+        self.to_taps = Transform(partial(scipy.fft.fft, n=taps), lags, np.complex64)
+        self.to_lags = Transform(partial(_first_lags, lags), taps, np.float32)
+        self.to_profile = Transform(partial(scipy.fft.irfft, n=self.size), lags, np.complex64)
 
     def __call__(self, csi: np.ndarray) -> np.ndarray:
         if len(self.tones_hz) == 1:
@@ -86,20 +91,16 @@ class DelaySearch:
         return mean_s, _summed_power(scipy.fft.ifft(padded, overwrite_x=True))
 
     def _even_profile(self, csi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        correlation = _frequency_correlation(csi)
+        """The same from the correlation Σ H(f + k) H(f)* over all antennas at each lag k, which is the profile's
+        transform. So each link is oversampled once, and not each antenna."""
+        correlation = self.to_lags(_summed_power(self.to_taps(csi)))
         mean_s = np.angle(correlation[..., 1]).astype(float) * (-self.period_s / (2 * np.pi))
         turned = correlation * phasor(mean_s[..., None] * -self.lattice_hz * self.bins)
-        return mean_s, scipy.fft.irfft(turned, self.size)
+        return mean_s, self.to_profile(turned)
 
 
-def _frequency_correlation(csi: np.ndarray) -> np.ndarray:
-    """Σ H(f + k) H(f)* (samples, arrays, subcarriers) over all antennas, for each lag k of evenly spaced subcarriers.
-
-    Its transform is the delay profile, which is then oversampled once for each link, and not for each antenna.
-    """
-    lags = csi.shape[3]
-    power = _summed_power(scipy.fft.fft(csi, scipy.fft.next_fast_len(2 * lags)))
-    return scipy.fft.ihfft(power)[..., :lags]
+def _first_lags(count: int, power: np.ndarray) -> np.ndarray:
+    return scipy.fft.ihfft(power)[..., :count]
 
 
 def _summed_power(values: np.ndarray) -> np.ndarray:

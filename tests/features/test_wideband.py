@@ -119,3 +119,9 @@ def test_a_link_that_heard_nothing_is_unknown_unless_it_has_a_level(shape):
     assert np.isnan(unknown[0, 1]).all()
     assert np.nansum(np.exp(weak[0, 1])) == pytest.approx(1e-3, rel=1e-4)
     np.testing.assert_array_equal(weak[1:], unknown[1:])
+
+
+def test_one_sample_has_the_delays_that_it_has_among_many():
+    csi = np.random.default_rng(0).normal(size=(40, 2, 4, 64)).astype(np.float32).view(np.complex64)
+    search = DelaySearch(tone_offsets(EVEN_HZ, 32))
+    assert np.concatenate([search(one[None]) for one in csi]) == pytest.approx(search(csi), abs=1e-3 * CELL_S)

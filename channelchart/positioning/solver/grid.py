@@ -10,6 +10,7 @@ import scipy
 
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.likelihood import Likelihood
+from channelchart.positioning.solver.small_matrices import identity
 from channelchart.storage import storable
 from channelchart.support.blocks import row_blocks
 from channelchart.support.threads import map_threads
@@ -122,7 +123,7 @@ class Grid:
         size, middle = self.dimensions, np.array(self.shape) / 2
         sums = (weights @ self._powers).astype(float)
         mean, second = sums[:, 1 : 1 + size] / sums[:, :1], sums[:, 1 + size :] / sums[:, :1]
-        covariance = second.reshape(-1, size, size) - mean[:, :, None] * mean[:, None] + np.eye(size) / 12
+        covariance = second.reshape(-1, size, size) - mean[:, :, None] * mean[:, None] + identity(size) / 12
         return Belief(self.corner_m + self.cell_m * (mean + middle), self.cell_m**2 * covariance)
 
     @cached_property

@@ -14,7 +14,7 @@ import scipy
 from channelchart.measurements import Timed
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.solver import banded
-from channelchart.positioning.solver.small_matrices import inverse, times
+from channelchart.positioning.solver.small_matrices import identity, inverse, times
 from channelchart.storage import storable
 
 _JITTER = 1e-5  # Variance, relative to a step's, that keeps repeated timestamps solvable.
@@ -190,12 +190,12 @@ class Chain:
         memory_s = self.motion.memory_s
         age = np.where(np.isfinite(self.gaps_s), self.gaps_s, memory_s) / memory_s
         lost, lost_twice = -np.expm1(-age), -np.expm1(-2 * age)
-        step = np.array([np.ones_like(age), memory_s * lost, np.zeros_like(age), 1 - lost]).T.reshape(-1, 2, 2)
-        drift = memory_s**2 * np.maximum(2 * age - 4 * lost + lost_twice, 0)
-        shared = memory_s * lost**2
-        noise = np.array([drift, shared, shared, lost_twice]).T.reshape(-1, 2, 2)
-        noise = noise * self.noise_scales[:, None, None] + _JITTER * np.diag([self.motion.step_s**2, 1])
-        return step, self._velocity_variance * noise
+        step, noise = np.zeros((len(age), 2, 2)), np.empty((len(age), 2, 2))
+        step[:, 0, 0], step[:, 0, 1], step[:, 1, 1] = 1, memory_s * lost, 1 - lost
+        noise[:, 0, 0], noise[:, 1, 1] = memory_s**2 * np.maximum(2 * age - 4 * lost + lost_twice, 0), lost_twice
+        noise[:, 0, 1] = noise[:, 1, 0] = memory_s * lost * lost
+        jitter = np.array([[_JITTER * self.motion.step_s**2, 0], [0, _JITTER]])
+        return step, self._velocity_variance * (noise * self.noise_scales[:, None, None] + jitter)
 
     def on_all_axes(self, blocks: np.ndarray) -> np.ndarray:
         """Matrices (m, 2 d, 2 d) of the whole state, from those (m, 2, 2) of one axis."""
@@ -216,11 +216,11 @@ class Chain:
         starts = np.isinf(self.gaps_s)
         arriving = np.where(starts[:, None, None], 0, inverse(noise))
         between = -arriving @ step
-        leaving = np.zeros_like(arriving)
+        leaving = np.zeros(arriving.shape)
         leaving[:-1] = -step[1:].mT @ between[1:]
         arriving[starts, 1, 1] = 1 / self._velocity_variance
         # The excess on the diagonal keeps rounding from making the matrix indefinite.
-        diagonal = (arriving + leaving) * (1 + 1e-14 * np.eye(2))
+        diagonal = (arriving + leaving) * (1 + 1e-14 * identity(2))
         return self.on_all_axes(diagonal), self.on_all_axes(leaving), self.on_all_axes(between[1:])
 
     def _precision(self, information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

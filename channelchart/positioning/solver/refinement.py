@@ -14,7 +14,7 @@ from channelchart.positioning.solver.motion import Chain
 from channelchart.positioning.solver.motion_fit import find_turns, learn_motion
 from channelchart.positioning.solver.quadrature import Quadrature, quadrature
 from channelchart.positioning.solver.sites import Sites
-from channelchart.positioning.solver.small_matrices import times
+from channelchart.positioning.solver.small_matrices import inverse, times
 from channelchart.support import progress
 from channelchart.support.blocks import row_blocks
 from channelchart.support.threads import map_threads
@@ -90,7 +90,7 @@ def refine(
 
 
 def _first_sites(chain: Chain, start: Belief, anchors: Anchors, origin: np.ndarray) -> Sites:
-    information = np.linalg.inv(start.covariance)
+    information = inverse(start.covariance)
     information[chain.order] /= 4  # The start has already counted each sample's neighbours.
     shift = times(information, start.positions - origin)
     if len(anchors):

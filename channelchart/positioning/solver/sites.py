@@ -11,7 +11,7 @@ import numpy as np
 from channelchart.positioning.belief import Belief
 from channelchart.positioning.likelihood import Likelihood
 from channelchart.positioning.solver.quadrature import Quadrature
-from channelchart.positioning.solver.small_matrices import eigh, inverse, times
+from channelchart.positioning.solver.small_matrices import eigh, identity, inverse, times
 
 _LEAST_INFORMATION = 1e-4  # Of the posterior's; it keeps a site positive definite.
 _FARTHEST_PULL = 15  # In spreads of the posterior: how far off a site's mean may lie.
@@ -90,7 +90,7 @@ def _moments(log_weights: np.ndarray, nodes: Quadrature) -> tuple[np.ndarray, np
     second = (weights @ nodes.products).reshape(-1, dimensions, dimensions)
     # Where few points carry the weight they understate the spread, which is then about their spacing.
     squares = weights * weights
-    spacing = 0.1 * np.vecdot(squares, squares)[:, None, None] * np.eye(dimensions)
+    spacing = 0.1 * np.vecdot(squares, squares)[:, None, None] * identity(dimensions)
     return mean, inverse(second - mean[:, :, None] * mean[:, None] + spacing)
 
 
@@ -98,7 +98,7 @@ def _site_for_moments(
     curvature: np.ndarray, slope: np.ndarray, mean: np.ndarray, precision: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The site that, in place of this one, moves a posterior of N(0, I) to this mean and precision."""
-    wanted = curvature + precision - np.eye(mean.shape[1])
+    wanted = curvature + precision - identity(mean.shape[1])
     gradient = slope + times(precision - wanted, mean)
     values, vectors = eigh(wanted)
     # In a likelihood's tail there is slope without curvature, which would push a run of samples on for ever.

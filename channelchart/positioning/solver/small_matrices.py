@@ -3,9 +3,17 @@
 LAPACK takes them one by one, at a fixed cost each. Past a few hundred, formulas across all of them are quicker.
 """
 
+from functools import cache
+
 import numpy as np
 
 _MANY = 256
+_SIGNS = np.array([[1.0, -1.0], [-1.0, 1.0]])
+
+
+@cache
+def identity(size: int) -> np.ndarray:
+    return np.broadcast_to(np.eye(size), (size, size))  # Which makes it read-only.
 
 
 def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
@@ -14,6 +22,9 @@ def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 def inverse(matrices: np.ndarray) -> np.ndarray:
     """Of positive definite ones, for which Gauss-Jordan elimination needs no pivoting."""
+    if matrices.shape[1] == 2:
+        adjugates = matrices[:, ::-1, ::-1].mT * _SIGNS
+        return adjugates / np.vecdot(matrices[:, 0], adjugates[:, :, 0])[:, None, None]
     if len(matrices) < _MANY:
         return np.linalg.inv(matrices)
     work = matrices.transpose(1, 2, 0).copy()
