@@ -9,7 +9,7 @@ _FEW_VALUES, _FEW_IN_A_ROW = 2048, 128  # Up to these, a matrix product costs le
 
 
 class Transform:
-    """`linear(values)` for a linear map along the last axis, which holds `size` values of a single-precision `dtype`."""
+    """A `linear` map along the last axis, which holds `size` values of a single-precision `dtype`."""
 
     def __init__(self, linear: Callable[[np.ndarray], np.ndarray], size: int, dtype: type) -> None:
         self._linear, self._size, self._dtype = linear, size, np.dtype(dtype)

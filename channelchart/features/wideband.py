@@ -6,7 +6,8 @@ from typing import Literal, Self
 import numpy as np
 
 from channelchart.features.angular import angular_dft
-from channelchart.features.taps import DelayTaps, delay_period_s
+from channelchart.features.delay_search import delay_period_s
+from channelchart.features.taps import DelayTaps
 from channelchart.measurements import Measurements
 from channelchart.storage import storable
 from channelchart.support.blocks import map_blocks

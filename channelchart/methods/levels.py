@@ -8,7 +8,7 @@ from channelchart.support.blocks import map_blocks
 from channelchart.support.errors import InputError
 from channelchart.support.lazy_array import LazyArray
 
-_STRETCHES, _STRETCH_ROWS = 32, 16  # Rows in a run, because a file is read in chunks.
+_STRETCHES, _STRETCH_ROWS = 16, 16  # Rows in a run, because a file is read in chunks.
 _LEAST_POWER = 1e-30  # Squares that are much smaller vanish in single precision.
 
 

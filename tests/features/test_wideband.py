@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from channelchart.features.delay_search import DelaySearch
 from channelchart.features.dissimilarity import adp_dissimilarity, fused_dissimilarity, time_dissimilarity
+from channelchart.features.edges import leading_edges
 from channelchart.features.slow import SlowFeatures
-from channelchart.features.taps import DelaySearch, DelayTaps, leading_edges, tone_offsets
+from channelchart.features.taps import DelayTaps, tone_offsets
 from channelchart.features.timeline import Timeline
 from channelchart.features.wideband import WidebandFeatures, angle_delay_profile, antenna_pairs, covariance_features
 from channelchart.measurements import Measurements

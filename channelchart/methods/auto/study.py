@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from channelchart.features.taps import MIN_EDGE_TONES, tone_offsets
+from channelchart.features.edges import MIN_EDGE_TONES
+from channelchart.features.taps import tone_offsets
 from channelchart.measurements import Measurements
 from channelchart.methods.auto.options import AutoSettings
 from channelchart.methods.auto.splits import runs, some_runs

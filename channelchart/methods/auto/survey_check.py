@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from channelchart.features.taps import leading_edges, tone_offsets
+from channelchart.features.edges import leading_edges
+from channelchart.features.taps import tone_offsets
 from channelchart.measurements import ANCHORS_FOR_A_FRAME, Measurements
 from channelchart.measurements.arrays import SPEED_OF_LIGHT_MPS
 from channelchart.methods.auto import survey_words as words

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from channelchart.features.taps import MIN_EDGE_TONES, DelayTaps, band_hz, tone_offsets
+from channelchart.features.edges import MIN_EDGE_TONES
+from channelchart.features.taps import DelayTaps, band_hz, tone_offsets
 from channelchart.positioning.calibration.layout import misfit, unexplained
 from channelchart.positioning.calibration.survey import layout_of
 

@@ -10,7 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from channelchart.features.taps import MIN_EDGE_TONES, leading_edges, tone_offsets
+from channelchart.features.edges import MIN_EDGE_TONES, leading_edges
+from channelchart.features.taps import tone_offsets
 from channelchart.measurements import Measurements
 from channelchart.positioning.calibration.array_model import ArrayModel
 from channelchart.positioning.calibration.layout import (

@@ -8,7 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from channelchart.features.taps import leading_edges, tone_offsets
+from channelchart.features.edges import leading_edges
+from channelchart.features.taps import tone_offsets
 from channelchart.measurements import Measurements
 from channelchart.measurements.arrays import SPEED_OF_LIGHT_MPS
 from channelchart.positioning.calibration.manifold import ArrayManifold

@@ -8,7 +8,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from channelchart.features.taps import band_hz, delay_period_s
+from channelchart.features.delay_search import delay_period_s
+from channelchart.features.taps import band_hz
 from channelchart.measurements.arrays import SPEED_OF_LIGHT_MPS, phasor
 from channelchart.positioning.calibration.pose import offsets_from, squared_lengths
 from channelchart.positioning.likelihood import NO_BLUR
