@@ -54,7 +54,7 @@ class LevelMeter:
 
 
 def _quick_levels(csi: np.ndarray) -> np.ndarray:
-    parts = np.ascontiguousarray(csi).reshape(len(csi), -1).view(np.float32)
+    parts = np.ascontiguousarray(csi, np.complex64).reshape(len(csi), -1).view(np.float32)
     powers = np.einsum("ij,ij->i", parts, parts).astype(float) / (parts.shape[1] // 2)
     levels, is_doubtful = np.sqrt(powers), ~((powers > _LEAST_POWER) & (powers < np.inf))
     if is_doubtful.any():

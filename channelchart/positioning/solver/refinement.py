@@ -67,7 +67,7 @@ def refine(
     recalled, history = memory.recall("states") if memory else np.zeros(0), list[np.ndarray]()
     belief, turning = Belief(start.positions - origin, start.covariance), None
     with progress.task("Refining positions", rounds) as advance:
-        for done in range(0 if schedule.smooth_start else 1, rounds + 1):
+        for done in range(0 if schedule.smooth_start else 1, rounds + 1):  # Round 0 only smooths.
             if done:
                 matching.update(belief, is_first=done == 1)
                 advance()
