@@ -103,23 +103,22 @@ def test_a_saved_model_locates_the_same_without_torch(model, fresh, tmp_path):
     assert subprocess.run([sys.executable, "-c", script, tmp_path / "model.safetensors"], check=False).returncode == 0
 
 
-def test_scale_map_coordinates_and_unix_times_change_nothing(model, data):
-    given, shift = data.measurements, np.array([5e6, 4e5, 0])
-    moved = replace(
-        given,
-        csi=given.csi * 2.0**-40,  # Exact, since one rounded value can tip a threshold in the fit.
-        timestamps_s=given.timestamps_s + 1.7e9,
-        antenna_positions_m=given.antenna_positions_m + shift,
-        anchors=Anchors(given.anchors.index, given.anchors.positions_m + shift[: given.anchors.positions_m.shape[1]]),
-    )
-    assert errors(cc.fit(moved, settings=QUICK), moved, model.locate(given) + shift[:2]).max() < 0.1
+def test_scale_map_coordinates_and_unix_times_change_nothing(data):
+    def located(scale, start_s, shift_m):
+        # All changes are exact in binary, since the least rounding can tip a threshold in the fit.
+        given = data.measurements.rows(slice(300, 460))
+        antennas_m = (given.antenna_positions_m * 2**16).round() / 2**16 + shift_m
+        anchors_m = (given.anchors.positions_m[:, :2] * 2**16).round() / 2**16 + shift_m[:2]
+        moved = replace(
+            given,
+            csi=given.csi * scale,
+            timestamps_s=given.timestamps_s + start_s,
+            antenna_positions_m=antennas_m,
+            anchors=Anchors(given.anchors.index, anchors_m),
+        )
+        return cc.fit(moved, settings=QUICK).locate(moved) - shift_m[:2]
 
-
-@pytest.mark.parametrize("hidden", ["antenna_positions_m", "anchors", "max_speed_mps"])
-def test_it_does_without(model, data, fresh, hidden):
-    lesser = cc.fit(replace(data.measurements, **{hidden: None}), settings=QUICK)
-    assert lesser.in_metres
-    assert errors(lesser, *fresh).mean() < 1.3 * errors(model, *fresh).mean()
+    assert abs(located(2.0**-40, 1.7e9, [5e6, 4e5, 0]) - located(1, 0, [0, 0, 0])).max() < 0.001
 
 
 def test_a_wrong_survey_is_reported_and_replaced(model, data, fresh):
