@@ -121,6 +121,13 @@ def test_scale_map_coordinates_and_unix_times_change_nothing(data):
     assert abs(located(2.0**-40, 1.7e9, [5e6, 4e5, 0]) - located(1, 0, [0, 0, 0])).max() < 0.001
 
 
+@pytest.mark.parametrize("hidden", ["antenna_positions_m", "anchors", "max_speed_mps"])
+def test_it_does_without(model, data, fresh, hidden):
+    lesser = cc.fit(replace(data.measurements, **{hidden: None}), settings=QUICK)
+    assert lesser.in_metres
+    assert errors(lesser, *fresh).mean() < 1.3 * errors(model, *fresh).mean()
+
+
 def test_a_wrong_survey_is_reported_and_replaced(model, data, fresh):
     wrong = replace(data.measurements, antenna_positions_m=data.measurements.antenna_positions_m[:, ::-1])
     mended = cc.fit(wrong, settings=QUICK)
