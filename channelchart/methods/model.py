@@ -181,9 +181,9 @@ class Model:
         measurements = self._cleaned(given)
         check_device(options.device)
         meter = LevelMeter(measurements.csi)
-        measurements = measurements.unchecked_replace(csi=meter.csi)
+        measurements, first_levels = measurements.unchecked_replace(csi=meter.csi), meter.some()
         if gain_db is None:
-            self.site.check_level(meter.some())
+            self.site.check_level(first_levels)
         else:
             _check_gain(gain_db)
         if len(measurements.anchors) and not all_anchors:
@@ -193,7 +193,7 @@ class Model:
         with reporting_memory():
             positions, radius, unfamiliar = runner.estimate(shown, options)
         levels = meter.all()
-        if gain_db is None:
+        if gain_db is None and len(levels) > len(first_levels):
             self.site.check_level(levels)
         if self.in_metres:
             positions = positions + site.origin_m[: positions.shape[1]]

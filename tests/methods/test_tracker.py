@@ -1,5 +1,6 @@
 """The tracker, mostly on the saved sample models, which need no fitting."""
 
+import pickle
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -141,3 +142,10 @@ def test_mistakes_of_the_caller_are_named():
         with pytest.raises(cc.InputError, match=words):
             mistake()
     assert len(tracker) == 0
+
+
+def test_a_model_that_has_located_can_still_be_sent_to_another_process():
+    model, given = walk("hall.auto-surveyed")
+    expected = model.locate(given)
+    model.tracker().update(given.csi[0], 0.0)
+    assert pickle.loads(pickle.dumps(model)).locate(given) == pytest.approx(expected)

@@ -125,14 +125,17 @@ class WeightedEvidence:
         others = [slot for slot in range(len(likelihoods)) if slot not in geometric]
         geometry = combine([likelihoods[slot] for slot in geometric], [weights[slot] for slot in geometric])
         scales = np.where(chain.is_linked, np.max([weights[slot] for slot in geometric], 0), 1)
-        parts = [self._priors.get(slot, likelihoods[slot]) for slot in others]
+        priors = {slot: self.grid.tabulated(likelihoods[slot], values) for slot, values in self._priors.items()}
+        parts = [priors.get(slot, likelihoods[slot]) for slot in others]
         return combine([coarse_to_fine(geometry, self.grid, scales), *parts], [1.0, *(weights[at] for at in others)])
 
     @cached_property
-    def _priors(self) -> dict[int, Likelihood]:
-        """By slot, the likelihoods that are the same for all samples."""
+    def _priors(self) -> dict[int, np.ndarray]:
+        """By slot, the values (1, cells) on the grid of the likelihoods that are the same for all samples."""
         areas = {slot: piece for slot, piece in enumerate(self.evidence) if isinstance(piece, VisitedArea)}
-        return {slot: self.grid.tabulated(area.likelihood(np.zeros(0))) for slot, area in areas.items()}
+        return {
+            slot: self.grid.evaluate(area.likelihood(np.zeros(0)), np.zeros(1, int)) for slot, area in areas.items()
+        }
 
     def _weighted(self, tracks: Tracks, anchors: Anchors) -> tuple[Chain, list[np.ndarray]]:
         """The motion prior, and each piece's weights (samples,), which count errors that repeat along a track once."""

@@ -80,9 +80,8 @@ class Grid:
 
         return recalled
 
-    def tabulated(self, prior: Likelihood) -> Likelihood:
-        """The same for a likelihood that all samples share."""
-        values = self.evaluate(prior, np.zeros(1, int))
+    def tabulated(self, prior: Likelihood, values: np.ndarray) -> Likelihood:
+        """A likelihood that all samples share, which gives these known `values` (1, cells) when `evaluate` asks."""
 
         def looked_up(rows: np.ndarray, points: np.ndarray, blur_m: np.ndarray) -> np.ndarray:
             return values if np.may_share_memory(points, self.points) else prior(rows, points, blur_m)
